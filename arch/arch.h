@@ -1,0 +1,46 @@
+/* One table for each architecture. All are compiled on every host. */
+#pragma once
+
+#include <stddef.h>
+
+#include "arch/rule.h"
+#include "base/memory.h"
+
+enum { ARCH_MAX_FRAME_LAYOUTS = 4 };
+
+/* A question for code analysis. Code addresses keep the Thumb bit. */
+struct code_query {
+    struct memory *code;
+    uint64_t pc;                           /* The next instruction to run. */
+    bool is_return_address;                /* The frame is inside a call that ends at pc. */
+    uint64_t function_start, function_end; /* Both 0 where unknown. */
+    bool needs_stack_pointer;              /* The frame pointer is unknown: only a rule from sp will do. */
+};
+
+struct arch {
+    const char *name;
+    uint16_t elf_machine;
+    uint8_t word_size;
+    uint8_t stack_pointer;        /* DWARF numbers. */
+    uint8_t frame_pointer;        /* The usual one; Thumb code has another. */
+    uint8_t return_address;       /* The link register, or x86's column for the return address. */
+    uint32_t callee_saved;        /* Registers that a call preserves, apart from sp. */
+    uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
+    struct frame_rule entry_rule; /* Holds at a function's first instruction. */
+
+    /* Works a rule out from the instructions. False where it is not sure. */
+    bool (*analyse)(const struct code_query *query, struct frame_rule *rule);
+    /* Whether a call ends at this address. The callee is 0 for an indirect call. */
+    bool (*follows_call)(struct memory *code, uint64_t return_address, uint64_t *callee);
+    /* The frame-pointer layouts that code at pc may use, likeliest first. Returns their number. */
+    size_t (*frame_layouts)(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_LAYOUTS]);
+    /* Whether pc is in a signal trampoline; gives a RULE_SIGNAL. */
+    bool (*find_signal_rule)(struct memory *code, uint64_t pc, struct frame_rule *rule);
+    /* Loads the registers from the context that a RULE_SIGNAL points at. Keeps signature_mask. */
+    bool (*read_signal_context)(struct memory *stack, uint64_t address, struct registers *registers);
+};
+
+extern const struct arch arch_x86_64, arch_aarch64, arch_arm;
+
+/* NULL for an architecture that is not supported. */
+const struct arch *arch_for_elf(uint16_t machine, unsigned word_size);

@@ -1,0 +1,276 @@
+#include "cmd/options.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum { DEFAULT_RATE = 99, MAX_RATE = 10000, LONG_ONLY = 256 };
+
+static const struct option_row {
+    enum option_flag flag;
+    char letter;
+    const char *name;
+    const char *value; /* For a choice, its words in the order of the enum. */
+    const char *help;
+} rows[] = {
+    {OPTION_PID, 'p', "pid", "PID", "attach to this process; a name works if only one has it"},
+    {OPTION_DURATION, 'd', "duration", "T", "stop after 10, 1.5, 500ms, 2m... (default: at exit or Ctrl-C)"},
+    {OPTION_RATE, 'r', "rate", "HZ", "samples a second for each thread; also -F (default: 99)"},
+    {OPTION_MODE, 'm', "mode", "cpu|wall", "count time on a CPU, or all time (default: cpu)"},
+    {OPTION_THREAD, 't', "thread", "T", "only main, a thread id or a name glob; repeatable"},
+    {OPTION_OUTPUT, 'o', "output", "FILE", "write here, not to stdout; the extension picks the format"},
+    {OPTION_FORMAT, 'f', "format", "F", "folded, tree, flat, html, svg, speedscope, pprof or recording"},
+    {OPTION_ENGINE, 0, "engine", "auto|ptrace|perf", "how samples are taken"},
+    {OPTION_UNWIND, 0, "unwind", "auto|dwarf|fp|libunwind", "force one way of walking stacks"},
+    {OPTION_MONO, 0, "mono", "auto|read|map|pmip", "where Mono's method names come from"},
+    {OPTION_LINES, 0, "lines", NULL, "add file:line to frames"},
+    {OPTION_ANNOTATE, 0, "annotate", NULL, "add _[j] and _[i] for flamegraph.pl's palettes"},
+    {OPTION_SYMBOLS, 0, "symbols", "DIR", "one more place with debug files; repeatable"},
+    {OPTION_FROM, 0, "from", "T", "leave out samples before this time"},
+    {OPTION_TO, 0, "to", "T", "leave out samples from this time on"},
+    {OPTION_OVER, 0, "over", "T", "the shortest stall to list (default: 200ms)"},
+    {OPTION_IDLE, 0, "idle", "REGEX", "a frame of the thread's idle wait (default: worked out)"},
+    {OPTION_INTERVAL, 0, "interval", "T", "print again this often"},
+    {OPTION_JSON, 0, "json", NULL, "write JSON"},
+    {OPTION_NO_CHILDREN, 0, "no-children", NULL, "leave child processes out"},
+    {OPTION_NO_RUNTIME_FLAGS, 0, "no-runtime-flags", NULL, "leave a launched command's environment alone"},
+    {OPTION_QUIET, 'q', "quiet", NULL, "no progress or summary"},
+};
+
+static void list_add(string_list *list, const char *item)
+{
+    vector_push(list, item);
+    vector_push(list, NULL);
+    list->count--;
+}
+
+/* Plain decimals only: strtod also takes signs, "inf" and hexadecimal. */
+static bool parse_decimal(const char *text, double *value, const char **rest)
+{
+    char *end;
+    *value = strtod(text, &end);
+    *rest = end;
+    return end > text && end == text + strspn(text, "0123456789.");
+}
+
+static struct error *parse_time(const struct option_row *row, const char *text, uint64_t *time)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t length;
+    } units[] = {{"", SECOND},        {"s", SECOND},      {"us", MICROSECOND},
+                 {"ms", MILLISECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND}};
+    double value;
+    const char *suffix;
+    bool is_number = parse_decimal(text, &value, &suffix);
+    for (size_t i = 0; is_number && i < ARRAY_SIZE(units); i++) {
+        double length = round(value * (double)units[i].length);
+        if (strcmp(suffix, units[i].suffix) == 0 && length < 1e18 &&
+            (length > 0 || row->flag == OPTION_FROM)) {
+            *time = (uint64_t)length;
+            return NULL;
+        }
+    }
+    return error_usage("'%s' is no valid time for --%s; give one above zero, such as 10, 1.5, 500ms or 2m",
+                       text, row->name);
+}
+
+static struct error *parse_rate(const char *text, uint64_t *period)
+{
+    double rate;
+    const char *rest;
+    if (!parse_decimal(text, &rate, &rest) || *rest || rate < 0.01 || rate > MAX_RATE)
+        return error_usage("'%s' is no valid rate; give samples a second, from 0.01 to %d", text, MAX_RATE);
+    *period = (uint64_t)((double)SECOND / rate);
+    return NULL;
+}
+
+static struct error *parse_choice(const struct option_row *row, const char *text, unsigned *choice)
+{
+    const char *word = row->value;
+    for (*choice = 0; *word; ++*choice) {
+        size_t length = strcspn(word, "|");
+        if (strlen(text) == length && strncmp(word, text, length) == 0)
+            return NULL;
+        word += length + (word[length] == '|');
+    }
+    return error_usage("'%s' is no valid value for --%s; choose from %s", text, row->name, row->value);
+}
+
+static struct error *parse_pid(const char *text, int32_t *pid)
+{
+    const char *digits = text + (*text == '-');
+    if (digits[strspn(digits, "0123456789")])
+        return target_find_by_name(text, pid);
+    long long number = strtoll(text, NULL, 10);
+    if (number <= 0 || number > INT32_MAX)
+        return error_usage("'%s' is no valid PID; give a process's number or name", text);
+    *pid = (int32_t)number;
+    return NULL;
+}
+
+static struct error *add_folder(string_list *folders, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_usage("'%s' is not a folder; give --symbols one that holds debug files", path);
+    list_add(folders, path);
+    return NULL;
+}
+
+static struct error *apply(const struct option_row *row, const char *value, struct options *options)
+{
+    unsigned choice = 0;
+    if (row->value && strchr(row->value, '|'))
+        TRY(parse_choice(row, value, &choice));
+    options->given |= row->flag;
+    switch (row->flag) {
+    case OPTION_PID:
+        return parse_pid(value, &options->pid);
+    case OPTION_DURATION:
+        return parse_time(row, value, &options->duration);
+    case OPTION_FROM:
+        return parse_time(row, value, &options->from);
+    case OPTION_TO:
+        return parse_time(row, value, &options->to);
+    case OPTION_OVER:
+        return parse_time(row, value, &options->over);
+    case OPTION_INTERVAL:
+        return parse_time(row, value, &options->interval);
+    case OPTION_RATE:
+        return parse_rate(value, &options->period);
+    case OPTION_SYMBOLS:
+        return add_folder(&options->symbol_folders, value);
+    case OPTION_THREAD:
+        list_add(&options->threads, value);
+        break;
+    case OPTION_OUTPUT:
+        options->output = value;
+        break;
+    case OPTION_FORMAT:
+        options->format = value;
+        break;
+    case OPTION_IDLE:
+        options->idle = value;
+        break;
+    case OPTION_MODE:
+        options->mode = choice;
+        break;
+    case OPTION_ENGINE:
+        options->engine = choice;
+        break;
+    case OPTION_UNWIND:
+        options->unwind = choice;
+        break;
+    case OPTION_MONO:
+        options->mono = choice;
+        break;
+    default:
+        break;
+    }
+    return NULL;
+}
+
+static int code_of(const struct option_row *row)
+{
+    return row->letter ? row->letter : LONG_ONLY + (int)(row - rows);
+}
+
+static void describe_to_getopt(const struct command *command, struct text *letters, struct option *names)
+{
+    /* "-" returns operands in order, and ":" tells a missing value from an unknown option. */
+    text_append(letters, command->options & OPTION_RATE ? "-:hF:" : "-:h");
+    *names++ = (struct option){"help", no_argument, NULL, 'h'};
+    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+        if (!(command->options & row->flag))
+            continue;
+        *names++ =
+            (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(row)};
+        if (row->letter)
+            text_printf(letters, "%c%s", row->letter, row->value ? ":" : "");
+    }
+}
+
+static struct error *check_operands(const struct command *command, const struct options *options)
+{
+    int sources = !!options->pid + !!options->command + !!options->files.count;
+    if ((command->options & OPTION_PID) && sources != 1)
+        return error_usage("%s; usage: unspool %s %s", sources ? "more than one target" : "no target given",
+                           command->name, command->operands);
+    if (options->from >= options->to)
+        return error_usage("the time range is empty; make --from earlier than --to");
+    return NULL;
+}
+
+static struct error *add_operand(const struct command *command, const char *operand, struct options *options)
+{
+    if (!(command->options & OPTION_FILES))
+        return error_usage("unexpected argument '%s'; usage: unspool %s %s", operand, command->name,
+                           command->operands);
+    list_add(&options->files, operand);
+    return NULL;
+}
+
+struct error *options_parse(const struct command *command, int count, char **arguments,
+                            struct options *options, bool *wants_help)
+{
+    *options = (struct options){.period = SECOND / DEFAULT_RATE, .to = UINT64_MAX, .over = 200 * MILLISECOND};
+    AUTO_TEXT letters = {0};
+    struct option names[ARRAY_SIZE(rows) + 2] = {{0}};
+    describe_to_getopt(command, &letters, names);
+
+    /* getopt skips the first word, which is the command's name. */
+    char **words = arguments - 1;
+    for (;;) {
+        const char *word = words[optind];
+        int code = getopt_long(count + 1, words, letters.data, names, NULL);
+        if (code == -1)
+            break;
+        if (code == 'h') {
+            *wants_help = true;
+            return NULL;
+        }
+        if (code == '?' || code == ':')
+            return error_usage("%s '%s'; see 'unspool %s --help'",
+                               code == '?' ? "unknown option" : "no value after", word, command->name);
+        if (code == 1)
+            TRY(add_operand(command, optarg, options));
+        for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+            if (code_of(row) == (code == 'F' ? 'r' : code))
+                TRY(apply(row, optarg, options));
+    }
+    if (words[optind] && (command->options & OPTION_COMMAND))
+        options->command = words + optind;
+    for (int i = optind; !options->command && words[i]; i++)
+        TRY(add_operand(command, words[i], options));
+    return check_operands(command, options);
+}
+
+void options_deinit(struct options *options)
+{
+    vector_deinit(&options->files);
+    vector_deinit(&options->threads);
+    vector_deinit(&options->symbol_folders);
+}
+
+void options_print_help(const struct command *command)
+{
+    printf("Usage: unspool %s %s\n\n%s.\n\nOptions:\n", command->name, command->operands, command->summary);
+    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+        if (!(command->options & row->flag))
+            continue;
+        AUTO_TEXT form = {0};
+        if (row->letter)
+            text_printf(&form, "-%c, ", row->letter);
+        text_printf(&form, "%s--%s %s", row->letter ? "" : "    ", row->name, row->value ? row->value : "");
+        printf("  %-30s %s\n", form.data, row->help);
+    }
+    printf("  %-30s %s\n", "-h, --help", "show this help");
+    if (command->details)
+        printf("\n%s\n", command->details);
+}

@@ -1,0 +1,15 @@
+/* Allocation that never returns NULL. Sizes from a target or a file are bounded before they get here. */
+#pragma once
+
+#include <stddef.h>
+
+/* The handler must not return. Without one, a failed allocation aborts. */
+void alloc_set_failure_handler(void (*handler)(void));
+_Noreturn void alloc_fail(void);
+
+__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xreallocarray(void *pointer, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xmemdup(const void *bytes, size_t size);
+__attribute__((returns_nonnull)) char *xstrdup(const char *string);
+__attribute__((returns_nonnull)) char *xstrndup(const char *string, size_t length);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);

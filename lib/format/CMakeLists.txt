@@ -1,0 +1,1 @@
+unspool_layer(format USES profile)

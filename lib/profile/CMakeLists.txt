@@ -1,0 +1,2 @@
+unspool_find(zstd zstd.h libzstd-dev)
+unspool_layer(profile USES base LINKS ext::zstd)

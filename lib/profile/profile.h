@@ -1,0 +1,97 @@
+/* A profile's tables. Ids are dense, never change, and rows are only added. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/string_table.h"
+
+enum frame_kind {
+    FRAME_NATIVE,
+    FRAME_MANAGED,
+    FRAME_WAIT,   /* The leaf of a blocked thread: [futex]. */
+    FRAME_MARKER, /* [truncated], [unknown], [kernel]. */
+};
+
+#define TRUNCATED_FRAME_NAME "[truncated]"
+#define UNKNOWN_FRAME_NAME "[unknown]"
+
+struct frame {
+    uint64_t address;    /* In the module's file, as looked up: a return address - 1. 0 without a module. */
+    uint32_t name, file; /* String ids. */
+    uint32_t line;
+    uint32_t module; /* 0 for none. */
+    uint8_t kind;
+    bool inlined;  /* Into the frame before it, with which it shares module and address. */
+    bool nameless; /* The name is module+0xOFFSET or [unknown]. */
+};
+
+struct profile_module {
+    uint32_t path, build_id; /* String ids. */
+};
+
+/* A stack is its leaf and the stack above it. Id 0 is the empty stack. */
+struct stack_node {
+    uint32_t parent, frame;
+};
+
+struct profile_thread {
+    int32_t pid, id;
+    uint32_t name; /* String id; the latest name. */
+    bool is_main;
+};
+
+enum thread_state { THREAD_RUNNING, THREAD_SLEEPING, THREAD_UNINTERRUPTIBLE, THREAD_STOPPED };
+
+/* One thread's samples come in time order; different threads' may be out of it by some milliseconds. */
+struct sample {
+    uint64_t time; /* Since the profile's start. */
+    uint32_t thread, stack;
+    uint32_t weight; /* How many sampling periods it stands for: what folded text counts. */
+    uint8_t state;
+};
+
+/* A runtime's counter, such as Mono's "Major GC collections". Given when it changes. */
+struct counter_reading {
+    uint64_t time;
+    int32_t pid;
+    uint32_t name; /* String id. */
+    int64_t value;
+};
+
+struct profile_settings {
+    uint32_t command, engine, arch; /* String ids. `command` is the target's command line. */
+    bool wall;
+    uint64_t period;
+    uint64_t start_time; /* Nanoseconds since 1970. */
+    uint64_t duration;   /* Grows while sampling. */
+};
+
+struct profile {
+    struct profile_settings settings;
+    struct string_table strings;
+    VECTOR(struct profile_module) modules; /* Row 0 is unused. */
+    VECTOR(struct frame) frames;
+    VECTOR(struct stack_node) stacks;
+    VECTOR(struct profile_thread) threads;
+    struct string_table frame_index;
+    struct map module_index, stack_index;
+};
+
+/* Takes samples as they come, from a sampler or a file. The tables already hold all that they refer to. */
+struct profile_sink {
+    struct error *(*sample)(struct profile_sink *self, const struct sample *sample);
+    struct error *(*counter)(struct profile_sink *self, const struct counter_reading *reading); /* Or NULL. */
+};
+
+void profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+/* Makes the string printable first, so that every name in a profile is valid UTF-8 with no controls. */
+uint32_t profile_add_string(struct profile *profile, const char *string);
+const char *profile_string(const struct profile *profile, uint32_t id);
+/* These three return the existing id for an equal row. */
+uint32_t profile_add_module(struct profile *profile, const char *path, const char *build_id);
+uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
+uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread);
+void profile_rename_thread(struct profile *profile, uint32_t thread, const char *name);

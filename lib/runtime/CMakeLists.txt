@@ -1,0 +1,1 @@
+unspool_layer(runtime SUBFOLDERS mono perf_map USES unwind)

@@ -1,0 +1,1 @@
+unspool_layer(sampler USES target runtime symbol profile LINKS Threads::Threads)

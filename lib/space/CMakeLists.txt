@@ -1,0 +1,1 @@
+unspool_layer(space USES object)

@@ -1,0 +1,47 @@
+/* What a system's back end provides about one process. */
+#pragma once
+
+#include "base/error.h"
+#include "object/object.h"
+
+struct process;
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t file_offset;
+    uint64_t device, inode; /* Together they identify the file; any stable numbers will do. */
+    char *path;             /* As the process sees it; NULL for anonymous memory. Owned by the list. */
+    bool readable, writable, executable;
+};
+
+typedef VECTOR(struct mapping) mapping_vector;
+
+struct process_ops {
+    /* Appends the mappings in address order. False where the process is gone. */
+    bool (*list_mappings)(struct process *process, mapping_vector *mappings);
+    /*
+     * Opens the very file that is mapped, or its image in memory. `first` is that file's lowest mapping.
+     * NULL where it is no object.
+     */
+    struct object *(*open_object)(struct process *process, const struct mapping *first,
+                                  const struct debug_search *search);
+    /*
+     * Opens a regular file for reading, as the process sees it and with no more right than it has. Never
+     * blocks. Returns -1 with errno: ELOOP where the path ends in a symlink, EINVAL for a FIFO or the like.
+     */
+    int (*open_file)(struct process *process, const char *path);
+    /* Removes a file, on the same terms. Both work after the process has ended. */
+    bool (*remove_file)(struct process *process, const char *path);
+};
+
+struct process {
+    const struct process_ops *ops;
+    const struct arch *arch;
+    struct memory memory;
+    int32_t pid;
+    int32_t own_pid;     /* As it sees itself, in its PID namespace. */
+    uint32_t uid;        /* The owner of the files that it makes. */
+    uint64_t start_time; /* Nanoseconds since 1970, to within 10 ms. */
+    bool launched;       /* By us, or by a process that we launched. */
+    void *observer;      /* For the target's listener. */
+};

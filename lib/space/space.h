@@ -1,0 +1,34 @@
+/* A process's mappings, and the modules in them. */
+#pragma once
+
+#include "space/module.h"
+
+/* An executable mapping. */
+struct region {
+    uint64_t start, end;
+    const char *path; /* NULL for anonymous memory. */
+    /* The rest is set by space_find. */
+    struct module *module; /* NULL where the code is in no object file. */
+    uint64_t bias;         /* The address in the process, less the address in the file. */
+};
+
+struct space;
+
+struct space *space_create(struct process *process, struct module_set *modules);
+void space_destroy(struct space *space);
+
+struct process *space_process(const struct space *space);
+/* Reads the mappings again. Keeps the old ones where the process is gone. */
+void space_refresh(struct space *space);
+/* Goes up whenever executable mappings change. Regions last until the next refresh. */
+uint64_t space_generation(const struct space *space);
+/* Goes up only when code was unmapped or replaced, so that facts cached by address may be wrong. */
+uint64_t space_epoch(const struct space *space);
+
+/* All mappings, as of the last refresh. */
+const mapping_vector *space_mappings(const struct space *space);
+const struct mapping *space_find_mapping(const struct space *space, uint64_t address);
+/* The code at an address, with its module opened. NULL where nothing executable is mapped. */
+const struct region *space_find(struct space *space, uint64_t address);
+/* Whether the region's module is still the one in memory. True where that cannot be told. */
+bool space_is_current(struct space *space, const struct region *region);

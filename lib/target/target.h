@@ -1,0 +1,123 @@
+/*
+ * The processes being watched. Each system has one implementation.
+ * All calls on a target come from one thread, apart from target_interrupt.
+ */
+#pragma once
+
+#include "space/process.h"
+
+enum sample_mode { MODE_CPU, MODE_WALL };
+enum engine { ENGINE_AUTO, ENGINE_PTRACE, ENGINE_PERF };
+
+enum run_state {
+    RUN_STATE_RUNNING, /* Or waiting for a core. */
+    RUN_STATE_SLEEPING,
+    RUN_STATE_UNINTERRUPTIBLE,
+    RUN_STATE_STOPPED,
+};
+
+struct target_thread {
+    struct process *process;
+    int32_t id;
+    bool is_main;
+    char name[64];
+    void *observer; /* For the listener. */
+};
+
+enum { CAPTURE_MAX_STACKS = 2 };
+
+/* A thread at one moment. */
+struct capture {
+    uint64_t time;
+    struct registers registers;
+    /* The stack from sp up; then the thread's own, where sp is on an alternate one. */
+    struct memory_block stacks[CAPTURE_MAX_STACKS];
+};
+
+struct walk_outcome {
+    bool complete;
+    bool needs_registers;     /* A capture with all registers would get further. */
+    uint64_t missing_address; /* Stack that was wanted and not copied, or 0. */
+    uint64_t highest_address; /* The end of the stack that the walk used. */
+};
+
+struct observation {
+    uint64_t time;
+    uint32_t weight; /* In sampling periods; at least 1. */
+    enum run_state state;
+    const char *wait;  /* What a blocked thread waits in, such as "futex"; or NULL. Never freed. */
+    bool has_no_stack; /* Time that cannot be charged to the last walk. */
+};
+
+/* No call is made while a thread is stopped. */
+struct target_listener {
+    /* Whether to sample this thread. Asked again when its name changes. */
+    bool (*wants)(struct target_listener *self, const struct target_thread *thread);
+    /* Walks a capture, and keeps the result as the thread's stack. A target may try again with more. */
+    struct walk_outcome (*walk)(struct target_listener *self, struct target_thread *thread,
+                                struct capture *capture);
+    /* Counts the thread's last walked stack as a sample. */
+    void (*count)(struct target_listener *self, struct target_thread *thread,
+                  const struct observation *observation);
+    /* How long a thread was held. */
+    void (*paused)(struct target_listener *self, uint64_t duration);
+    void (*thread_renamed)(struct target_listener *self, struct target_thread *thread);
+    /* Also called, threads first, for all that remain when the target is destroyed. */
+    void (*thread_ended)(struct target_listener *self, struct target_thread *thread);
+    /* Also called at an exec, after which the same process starts afresh. */
+    void (*process_ended)(struct target_listener *self, struct process *process);
+};
+
+struct target_options {
+    enum sample_mode mode;
+    enum engine engine;
+    uint64_t period;
+    bool follow_children;
+    struct target_listener *listener; /* May be NULL where target_tick is never called. */
+    struct warnings *warnings;
+};
+
+struct launch {
+    char *const *arguments;   /* NULL-terminated. The first is looked up in PATH. */
+    char *const *environment; /* NAME=VALUE to set on top of ours; NULL-terminated, or NULL. */
+    bool stdout_to_stderr;
+};
+
+struct target_statistics {
+    const char *engine;
+    uint64_t lost_samples;
+    uint64_t restarted_calls;   /* Calls that a stop interrupted, and that were put back. */
+    uint64_t partial_transfers; /* Reads and writes that a stop may have cut short. */
+};
+
+struct target;
+
+/* A refusal names the cause and the remedy. */
+struct error *target_attach(const struct target_options *options, int32_t pid, struct target **target);
+/* The command starts with the signal mask and actions, and the limits, that unspool started with. */
+struct error *target_launch(const struct target_options *options, const struct launch *launch,
+                            struct target **target);
+/* Lets go of every thread. A launched command runs on, and is never reaped here: the caller waits for it. */
+void target_destroy(struct target *target);
+
+/* The process that was attached to or launched. Lasts as long as the target. */
+struct process *target_process(struct target *target);
+/* Samples the threads that are due. False once that process has ended. */
+bool target_tick(struct target *target);
+/* Sleeps until the deadline or an interrupt, finishing samples that arrive meanwhile. */
+void target_wait(struct target *target, uint64_t deadline);
+/* Samples every thread once, whatever the mode, however many there are. */
+void target_snapshot(struct target *target);
+/* Ends a target_wait early. Safe from any thread. */
+void target_interrupt(struct target *target);
+struct target_statistics target_statistics(const struct target *target);
+
+/* Call once from the main thread, before any signal action is changed or thread started. */
+void target_prepare_process(void);
+/* Finds the one process with this name; the error lists the candidates where there are several. */
+struct error *target_find_by_name(const char *name, int32_t *pid);
+
+/* Another library's unwinder: one step over a capture's memory. NULL where the system has none. */
+typedef bool foreign_step_function(struct process *process, struct memory *memory, bool in_call,
+                                   struct registers *registers);
+foreign_step_function *target_foreign_step(void);

@@ -1,0 +1,32 @@
+/* How the unwinder learns about code that a runtime made. */
+#pragma once
+
+#include "space/space.h"
+
+struct managed_code {
+    uint64_t start, end; /* The start keeps the Thumb bit. Both 0 where unknown. */
+    /* Never 0, and never reused for other code: rules and names are cached under it. */
+    uint64_t identity;
+    /* Valid until the next begin_walk. NULL where the module's symbols name it, as in an AOT image. */
+    const char *name;
+    bool keeps_frame_pointer; /* The runtime promises a chain here, so it is tried before code analysis. */
+};
+
+struct code_source {
+    /* Called before each walk, with the time of the sample, which may lie a few milliseconds back. */
+    void (*begin_walk)(struct code_source *self, uint64_t sample_time);
+    /*
+     * Asked for every frame of every walk, so it must be quick for ordinary native code. The address is
+     * pc, or a return address - 1.
+     */
+    bool (*find_code)(struct code_source *self, const struct region *region, uint64_t address,
+                      struct managed_code *code);
+    /* The runtime's own rule, asked once for each identity and pc. False leaves it to code analysis. */
+    bool (*find_rule)(struct code_source *self, const struct region *region, const struct managed_code *code,
+                      const struct code_query *query, struct frame_rule *rule);
+    /*
+     * Asked when a return address follows no call, as after a fault that the runtime turned into a call, and
+     * when no rule works. Gets that frame's registers, and may turn them into those of an interrupted frame.
+     */
+    bool (*recover)(struct code_source *self, struct memory *stack, struct registers *registers);
+};

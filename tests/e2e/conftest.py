@@ -1,0 +1,58 @@
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sanitized: also run against the ASan and UBSan build")
+    config.addinivalue_line("markers", "alone: needs the cores to itself, so no other test runs beside it")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"skipped under CI=true: {report.longrepr}"
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes that end with the test. With ready=True, waits for a first line on stdout."""
+    started = []
+
+    def start(*command, ready=False, **options):
+        options.setdefault("stdin", subprocess.PIPE)
+        options.setdefault("stdout", subprocess.PIPE)
+        process = subprocess.Popen(list(map(str, command)), encoding="utf-8", errors="replace", **options)
+        started.append(process)
+        if ready:
+            process.first_line = process.stdout.readline()
+            assert process.first_line, "the program ended before it was ready"
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(params=["ptrace", "perf"])
+def engine(request):
+    """The option that selects each engine in turn."""
+    return f"--engine={request.param}"
+
+
+@pytest.fixture
+def public_path():
+    """A scratch folder that another user can use too."""
+    path = pathlib.Path(tempfile.mkdtemp(prefix="unspool-test-"))
+    path.chmod(0o777)
+    yield path
+    shutil.rmtree(path)
