@@ -7,7 +7,7 @@
 struct output;
 
 /* Checks the format and that the file can be written, and leaves an existing file as it is. */
-struct error *output_create(const struct options *options, struct profile *profile, struct output **output);
+struct error *output_create(const struct options *options, struct profile *profile, struct output **created);
 /* Without output_finish, an existing file is kept. */
 void output_destroy(struct output *output);
 

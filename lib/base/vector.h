@@ -37,7 +37,7 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity
 
 /* `item` is a pointer to each element in turn. */
 #define vector_for_each(item, vector) \
-    for (__typeof__((vector)->items) item = (vector)->items; /* NOLINT(bugprone-macro-parentheses) */ \
+    for (__typeof__(&*(vector)->items) item = (vector)->items; /* NOLINT(bugprone-macro-parentheses) */ \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 /* For elements that begin with a uint64_t and are sorted by it: how many have a key that is <= `key`. */

@@ -46,7 +46,7 @@ enum thread_state { THREAD_RUNNING, THREAD_SLEEPING, THREAD_UNINTERRUPTIBLE, THR
 struct sample {
     uint64_t time; /* Since the profile's start. */
     uint32_t thread, stack;
-    uint32_t weight; /* How many sampling periods it stands for: what folded text counts. */
+    uint64_t weight; /* How many sampling periods it stands for: what folded text counts. */
     uint8_t state;
 };
 

@@ -1,0 +1,26 @@
+#include "format/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct format formats[] = {
+    {"folded", ".folded", .write = write_folded},
+};
+
+static bool has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path), extension_length = strlen(extension);
+    return length >= extension_length && strcasecmp(path + length - extension_length, extension) == 0;
+}
+
+struct error *format_choose(const char *name, const char *path, const struct format **format)
+{
+    AUTO_TEXT names = {0};
+    for (*format = formats; *format < formats + ARRAY_SIZE(formats); ++*format) {
+        if (name ? strcmp(name, (*format)->name) == 0 : path && has_extension(path, (*format)->extension))
+            return NULL;
+        text_printf(&names, "%s%s", names.length ? ", " : "", (*format)->name);
+    }
+    *format = &formats[0];
+    return name ? error_usage("'%s' is no format; choose from %s", name, names.data) : NULL;
+}
