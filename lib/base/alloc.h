@@ -3,6 +3,13 @@
 
 #include <stddef.h>
 
+/* libiberty defines these names too, and would clash with ours or replace them at link time. */
+#define xcalloc unspool_xcalloc
+#define xmemdup unspool_xmemdup
+#define xstrdup unspool_xstrdup
+#define xstrndup unspool_xstrndup
+#define xasprintf unspool_xasprintf
+
 /* The handler must not return. Without one, a failed allocation aborts. */
 void alloc_set_failure_handler(void (*handler)(void));
 _Noreturn void alloc_fail(void);
