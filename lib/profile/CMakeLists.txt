@@ -1,2 +1,3 @@
 unspool_find(zstd zstd.h libzstd-dev)
-unspool_layer(profile USES base LINKS ext::zstd)
+unspool_find(z zlib.h zlib1g-dev)
+unspool_layer(profile USES base LINKS ext::zstd ext::z)

@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-enum { MAX_NAME_LENGTH = 64 * 1024 };
-
 void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
@@ -29,7 +27,10 @@ uint32_t profile_add_string(struct profile *profile, const char *string)
 {
     AUTO_TEXT printable = {0};
     text_append_printable(&printable, string, strnlen(string, MAX_NAME_LENGTH));
-    return string_table_add_bytes(&profile->strings, printable.data, printable.length);
+    size_t length = MIN(printable.length, MAX_NAME_LENGTH);
+    while (length < printable.length && (printable.data[length] & 0xc0) == 0x80)
+        length--;
+    return string_table_add_bytes(&profile->strings, printable.data, length);
 }
 
 const char *profile_string(const struct profile *profile, uint32_t id)

@@ -12,6 +12,11 @@ enum frame_kind {
     FRAME_MARKER, /* [truncated], [unknown], [kernel]. */
 };
 
+enum { MAX_NAME_LENGTH = 64 * 1024, MAX_STACK_DEPTH = 2000000 };
+/* Limits for files. Totals stay exact in JavaScript's numbers, and times leave room for sums. */
+#define MAX_TOTAL_WEIGHT (UINT64_C(1) << 53)
+#define MAX_PROFILE_TIME UINT64_C(1000000000000000000)
+
 #define TRUNCATED_FRAME_NAME "[truncated]"
 #define UNKNOWN_FRAME_NAME "[unknown]"
 
@@ -73,6 +78,7 @@ struct profile {
     VECTOR(struct frame) frames;
     VECTOR(struct stack_node) stacks;
     VECTOR(struct profile_thread) threads;
+    uint64_t loaded_weight; /* Of the samples that profile_load has passed on. */
     struct string_table frame_index;
     struct map module_index, stack_index;
 };

@@ -1,0 +1,28 @@
+/* Lines of a text file as people save it: UTF-8, UTF-16 or UTF-32, with or without a BOM, any line ending. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+enum { MAX_LINE_LENGTH = 128 << 20 };
+
+struct line_reader {
+    FILE *stream;
+    uint8_t raw[16384];
+    size_t raw_size;
+    unsigned unit_size;
+    bool big_endian, after_return;
+    struct text decoded; /* UTF-8 that is not yet part of a line, from `position` on. */
+    size_t position;
+    struct text line; /* Without its ending. Longer than MAX_LINE_LENGTH only where reading gave up. */
+    uint64_t number;
+};
+
+/* `start` holds the first bytes of the file, which are already read. */
+void line_reader_init(struct line_reader *reader, FILE *stream, const void *start, size_t size);
+void line_reader_deinit(struct line_reader *reader);
+/* Whether the file begins with something that text would not hold. */
+bool line_reader_is_binary(const struct line_reader *reader);
+bool line_reader_next(struct line_reader *reader);
