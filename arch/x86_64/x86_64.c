@@ -105,9 +105,7 @@ static bool read_signal_context(struct memory *stack, uint64_t address, struct r
 
 static bool analyse(const struct code_query *query, struct frame_rule *rule)
 {
-    (void)query;
-    (void)rule;
-    return false;
+    return x86_64_find_stub_rule(query, rule) || analyse_code(&x86_64_instructions, query, rule);
 }
 
 const struct arch arch_x86_64 = {

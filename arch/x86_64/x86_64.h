@@ -1,7 +1,7 @@
 /* What the files of arch/x86_64 share. */
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/instruction.h"
 
 /* DWARF numbers. */
 enum {
@@ -27,3 +27,13 @@ enum {
 #define X86_CALLEE_SAVED \
     (REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_R12) | REGISTER_BIT(X86_R13) | \
      REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15))
+
+extern const struct instruction_set x86_64_instructions;
+
+/* Rules for the few pieces of code that are no functions: the start of a thread, and lazy binding. */
+bool x86_64_find_stub_rule(const struct code_query *query, struct frame_rule *rule);
+
+enum { X86_EVEX_PREFIX = 0x62 };
+
+/* Steps over instructions that are newer than capstone 4: AVX-512, other VEX forms and shadow stacks. */
+bool x86_64_decode_recent(const uint8_t *bytes, size_t size, struct instruction *instruction);
