@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "profile/profile.h"
+#include "profile/call_tree.h"
 
 struct output;
 
@@ -11,6 +11,7 @@ struct error *output_create(const struct options *options, struct profile *profi
 /* Without output_finish, an existing file is kept. */
 void output_destroy(struct output *output);
 
+struct label_style output_label_style(const struct options *options);
 bool output_is_stdout(const struct output *output);
 struct profile_sink *output_sink(struct output *output);
 /* Call often while sampling: a recording is written as it grows. */

@@ -1,4 +1,6 @@
 /* Folded text, in the byte order of its lines, written from the tree so that only one line is held. */
+#include "format/folded.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,7 +14,12 @@ struct continuation {
     uint32_t node; /* 0 for a leaf. */
 };
 
-typedef VECTOR(struct continuation) continuation_stack;
+struct folder {
+    const struct call_tree *tree;
+    const uint64_t *before;
+    struct string_table leaves;
+    VECTOR(struct continuation) pending; /* The next line's is last. */
+};
 
 /* The length of the white space, as Perl sees it, that ends at `end`. */
 static size_t space_before(const char *start, const char *end)
@@ -47,25 +54,56 @@ static int compare_backwards(const void *left, const void *right)
     return strcmp(((const struct continuation *)right)->text, ((const struct continuation *)left)->text);
 }
 
-static void push_children(const struct call_tree *tree, uint32_t parent, size_t prefix_length,
-                          struct string_table *leaves, continuation_stack *pending)
+static void push_children(struct folder *folder, uint32_t parent, size_t prefix_length)
 {
-    const struct call_node *nodes = tree->nodes.items;
-    CLEANUP(map_deinit) struct map counts = {0}; /* Joining can make two leaves alike. */
-    size_t first = pending->count;
+    const struct call_node *nodes = folder->tree->nodes.items;
+    /* By leaf, since joining can make two alike. */
+    CLEANUP(map_deinit) struct map counts = {0};
+    CLEANUP(map_deinit) struct map counts_before = {0};
+    size_t first = folder->pending.count;
     for (uint32_t child = nodes[parent].first_child; child; child = nodes[child].next_sibling) {
-        const char *label = call_tree_label(tree, child);
-        if (nodes[child].self)
-            *map_slot(&counts, add_leaf_label(leaves, label)) += nodes[child].self;
+        const char *label = call_tree_label(folder->tree, child);
+        if (nodes[child].self || (folder->before && folder->before[child])) {
+            uint32_t leaf = add_leaf_label(&folder->leaves, label);
+            *map_slot(&counts, leaf) += nodes[child].self;
+            if (folder->before)
+                *map_slot(&counts_before, leaf) += folder->before[child];
+        }
         if (nodes[child].first_child)
-            vector_push(pending, {xasprintf("%s;", label), prefix_length, child});
+            vector_push(&folder->pending, {xasprintf("%s;", label), prefix_length, child});
     }
     map_for_each (count, &counts) {
-        const char *label = string_table_get(leaves, (uint32_t)count->key);
-        vector_push(pending, {xasprintf("%s %" PRIu64 "\n", label, count->value), prefix_length, 0});
+        struct text leaf = {0};
+        text_append(&leaf, string_table_get(&folder->leaves, (uint32_t)count->key));
+        if (folder->before)
+            text_printf(&leaf, " %" PRIu64, *map_slot(&counts_before, count->key));
+        text_printf(&leaf, " %" PRIu64 "\n", count->value);
+        vector_push(&folder->pending, {text_take(&leaf), prefix_length, 0});
     }
-    if (pending->count > first + 1)
-        qsort(pending->items + first, pending->count - first, sizeof *pending->items, compare_backwards);
+    size_t added = folder->pending.count - first;
+    if (added > 1)
+        qsort(folder->pending.items + first, added, sizeof *folder->pending.items, compare_backwards);
+}
+
+void write_folded_lines(const struct call_tree *tree, const uint64_t *before, FILE *stream)
+{
+    struct folder folder = {tree, before};
+    AUTO_TEXT line = {0};
+    push_children(&folder, 0, 0);
+    while (folder.pending.count) {
+        struct continuation next = folder.pending.items[--folder.pending.count];
+        text_truncate(&line, next.prefix_length);
+        text_append(&line, next.text);
+        free(next.text);
+        if (ferror(stream))
+            continue;
+        if (next.node)
+            push_children(&folder, next.node, line.length);
+        else
+            fwrite(line.data, 1, line.length, stream);
+    }
+    vector_deinit(&folder.pending);
+    string_table_deinit(&folder.leaves);
 }
 
 void write_folded(const struct report *report, FILE *stream)
@@ -73,22 +111,6 @@ void write_folded(const struct report *report, FILE *stream)
     struct label_style style = report->style;
     style.folded = true;
     AUTO_CALL_TREE tree;
-    call_tree_init(&tree, report->profile, report->tally, style);
-    CLEANUP(string_table_deinit) struct string_table leaves = {0};
-    AUTO_TEXT line = {0};
-    continuation_stack pending = {0};
-    push_children(&tree, 0, 0, &leaves, &pending);
-    while (pending.count) {
-        struct continuation next = pending.items[--pending.count];
-        text_truncate(&line, next.prefix_length);
-        text_append(&line, next.text);
-        free(next.text);
-        if (ferror(stream))
-            continue;
-        if (next.node)
-            push_children(&tree, next.node, line.length, &leaves, &pending);
-        else
-            fwrite(line.data, 1, line.length, stream);
-    }
-    vector_deinit(&pending);
+    call_tree_init(&tree, report->profile, &report->tally, style);
+    write_folded_lines(&tree, NULL, stream);
 }

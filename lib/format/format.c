@@ -4,11 +4,19 @@
 #include <strings.h>
 
 static const struct format formats[] = {
-    {"folded", ".folded", .write = write_folded},
+    {"folded", ".folded", write_folded},
+    {"tree", ".txt", write_tree},
+    {"flat", NULL, write_flat},
+    {"svg", ".svg", write_svg},
+    {"speedscope", ".speedscope.json", write_speedscope, DETAIL_TIMES},
+    {"pprof", ".pb.gz", write_pprof, .binary = true},
+    {"recording", ".unspool", .binary = true},
 };
 
 static bool has_extension(const char *path, const char *extension)
 {
+    if (!path || !extension)
+        return false;
     size_t length = strlen(path), extension_length = strlen(extension);
     return length >= extension_length && strcasecmp(path + length - extension_length, extension) == 0;
 }
@@ -17,7 +25,7 @@ struct error *format_choose(const char *name, const char *path, const struct for
 {
     AUTO_TEXT names = {0};
     for (*format = formats; *format < formats + ARRAY_SIZE(formats); ++*format) {
-        if (name ? strcmp(name, (*format)->name) == 0 : path && has_extension(path, (*format)->extension))
+        if (name ? strcmp(name, (*format)->name) == 0 : has_extension(path, (*format)->extension))
             return NULL;
         text_printf(&names, "%s%s", names.length ? ", " : "", (*format)->name);
     }

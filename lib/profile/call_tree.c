@@ -14,10 +14,15 @@ void append_frame_label(struct text *label, const struct profile *profile, const
                         struct label_style style)
 {
     text_append(label, frame->name ? profile_string(profile, frame->name) : UNKNOWN_FRAME_NAME);
+    /* Names read from folded text keep their annotation, for folded text alone. */
+    const char *annotation = frame->inlined ? "_[i]" : frame->kind == FRAME_MANAGED ? "_[j]" : "";
+    bool was_annotated = *annotation && ends_with(label->data, annotation);
+    if (was_annotated)
+        text_truncate(label, label->length - strlen(annotation));
     if (style.lines && frame->file && frame->line)
         text_printf(label, " (%s:%u)", path_basename(profile_string(profile, frame->file)), frame->line);
-    if (style.annotate && (frame->inlined || frame->kind == FRAME_MANAGED))
-        text_append(label, frame->inlined ? "_[i]" : "_[j]");
+    if (style.annotate || (was_annotated && style.folded) || !label->length)
+        text_append(label, annotation);
     if (style.folded)
         replace_semicolons(label);
 }
@@ -26,10 +31,6 @@ void append_thread_label(struct text *label, const struct profile *profile, uint
                          struct label_style style)
 {
     const struct profile_thread *row = &profile->threads.items[thread];
-    if (style.threads_merged) {
-        text_append(label, "all threads");
-        return;
-    }
     text_append(label, row->name ? profile_string(profile, row->name) : "[unnamed]");
     if (style.threads_apart && row->id)
         text_printf(label, " (%sthread %d)", row->is_main ? "main " : "", row->id);

@@ -8,11 +8,10 @@
 #include "profile/tally.h"
 
 struct label_style {
-    bool lines;          /* name (file:line) */
-    bool annotate;       /* name_[j] and name_[i] */
-    bool folded;         /* No semicolons. */
-    bool threads_apart;  /* Threads of one name keep a node each, labelled with their ids. */
-    bool threads_merged; /* All threads share one node. */
+    bool lines;         /* name (file:line) */
+    bool annotate;      /* name_[j] and name_[i] */
+    bool folded;        /* No semicolons. */
+    bool threads_apart; /* Threads of one name keep a node each, labelled with their ids. */
 };
 
 struct call_node {

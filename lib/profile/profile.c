@@ -38,6 +38,11 @@ const char *profile_string(const struct profile *profile, uint32_t id)
     return string_table_get(&profile->strings, id);
 }
 
+const char *profile_module_name(const struct profile *profile, uint32_t module)
+{
+    return path_basename(profile_string(profile, profile->modules.items[module].path));
+}
+
 uint32_t profile_add_module(struct profile *profile, const char *path, const char *build_id)
 {
     struct profile_module module = {profile_add_string(profile, path), profile_add_string(profile, build_id)};

@@ -95,6 +95,8 @@ void profile_deinit(struct profile *profile);
 /* Makes the string printable first, so that every name in a profile is valid UTF-8 with no controls. */
 uint32_t profile_add_string(struct profile *profile, const char *string);
 const char *profile_string(const struct profile *profile, uint32_t id);
+/* The file's name, without its folder. */
+const char *profile_module_name(const struct profile *profile, uint32_t module);
 /* These three return the existing id for an equal row. */
 uint32_t profile_add_module(struct profile *profile, const char *path, const char *build_id);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
