@@ -51,6 +51,9 @@ struct value frame_state_load(const struct frame_state *state, struct value addr
 
 static bool is_first_save(const struct frame_state *state, const struct arch *arch, struct value content)
 {
+    /* After a tail call, the next function saves what this one has just restored. */
+    if (content.loaded)
+        return content.origin == arch->stack_pointer || (arch->callee_saved & REGISTER_BIT(content.origin));
     if (!value_is_plain(content) || content.offset ||
         !((arch->callee_saved | REGISTER_BIT(arch->return_address)) & REGISTER_BIT(content.origin)))
         return false;
@@ -71,8 +74,11 @@ void frame_state_store(struct frame_state *state, const struct arch *arch, struc
         state->slots[index].content = content;
         return;
     }
+    bool is_on_stack =
+        address.origin == arch->stack_pointer || (arch->callee_saved & REGISTER_BIT(address.origin));
     bool has_room = state->slot_count < MAX_TEMPORARY_SLOTS && content.origin < REGISTER_COUNT;
-    if (has_room || (state->slot_count < FRAME_STATE_MAX_SLOTS && is_first_save(state, arch, content)))
+    if (is_on_stack &&
+        (has_room || (state->slot_count < FRAME_STATE_MAX_SLOTS && is_first_save(state, arch, content))))
         state->slots[state->slot_count++] = (struct stack_slot){address, content};
 }
 
@@ -130,6 +136,11 @@ void frame_state_apply_call(struct frame_state *state, const struct arch *arch)
 {
     uint32_t kept = arch->callee_saved | REGISTER_BIT(arch->stack_pointer);
     clobber(state, ~kept | REGISTER_BIT(arch->return_address));
+    frame_state_drop_popped(state, arch);
+}
+
+void frame_state_drop_popped(struct frame_state *state, const struct arch *arch)
+{
     struct value sp = state->registers[arch->stack_pointer];
     for (int i = state->slot_count - 1; i >= 0 && value_is_plain(sp); i--)
         if (state->slots[i].address.origin == sp.origin && state->slots[i].address.offset < sp.offset)

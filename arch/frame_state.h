@@ -54,6 +54,7 @@ void frame_state_store(struct frame_state *state, const struct arch *arch, struc
 void frame_state_apply(struct frame_state *state, const struct arch *arch,
                        const struct instruction *instruction);
 void frame_state_apply_call(struct frame_state *state, const struct arch *arch);
+void frame_state_drop_popped(struct frame_state *state, const struct arch *arch);
 /* Gives the state at the next instruction, whether or not a conditional one took effect. */
 void frame_state_go_on(struct frame_state *state, const struct arch *arch, uint64_t address,
                        const struct instruction *instruction);

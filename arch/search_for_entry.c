@@ -41,6 +41,14 @@ static void list_candidates(struct code_reader *reader, uint64_t from, uint64_t 
     }
 }
 
+/* A start with nothing to bear it out counts only if the sure entry before it does not lead to pc as well. */
+static struct finding choose(const struct entry_finding *entry, const struct finding *weak)
+{
+    if (entry->at_pc.confidence > CONFIDENCE_WEAK || !weak->confidence)
+        return entry->at_pc;
+    return entry->has_pc ? (struct finding){0} : *weak;
+}
+
 struct finding search_for_entry(struct code_reader *reader, const struct code_query *query)
 {
     struct finding found = {0}, weak = {0};
@@ -55,12 +63,12 @@ struct finding search_for_entry(struct code_reader *reader, const struct code_qu
         to = query->pc - window;
         while (candidates.count && !ended) {
             struct entry_finding entry = walk_from_entry(reader, query, candidates.items[--candidates.count]);
-            /* With nothing to bear it out, a start counts only if no earlier one leads to pc as well. */
-            if (entry.at_pc.confidence == CONFIDENCE_WEAK)
-                weak = entry.at_pc;
+
             ended = entry.is_entry;
             if (ended)
-                found = entry.at_pc.confidence || entry.has_pc ? entry.at_pc : weak;
+                found = choose(&entry, &weak);
+            else if (entry.at_pc.confidence)
+                weak = entry.at_pc;
         }
     }
     vector_deinit(&candidates);

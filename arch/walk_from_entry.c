@@ -2,7 +2,7 @@
  * Propagates the frame's state from the function's entry over its control flow, until nothing changes.
  * The entry may be a guess, or the start of a split-off part, so the code must also bear it out.
  */
-#include "arch/frame_state.h"
+#include "arch/entry_state.h"
 #include "arch/walks.h"
 #include "base/util.h"
 
@@ -25,19 +25,23 @@ struct propagation {
     const struct arch *arch;
     const struct code_query *query;
     uint64_t start, end;
-    VECTOR(struct block) blocks, after_calls;
+    VECTOR(struct block) blocks, after_calls, after_doubtful_calls;
     VECTOR(size_t) queue;
     struct map block_index;
     uint64_t reached; /* The end of the highest instruction before pc that was run. */
+    uint64_t highest; /* The same, on either side of pc. */
     struct summary at_pc, at_switches, at_calls;
-    bool refuted, doubted;
-    bool balanced_return, aligned_call, misaligned_call, leaves_directly;
+    struct frame_state body; /* What a gap is entered with. */
+    uint64_t seed;           /* The latest gap that was taken for a part of the function. */
+    bool refuted, doubted, is_beyond, jumps_back;
+    bool balanced_return, aligned_call, misaligned_call, framed_switch, leaves_directly;
 };
 
 static void propagation_deinit(struct propagation *flow)
 {
     vector_deinit(&flow->blocks);
     vector_deinit(&flow->after_calls);
+    vector_deinit(&flow->after_doubtful_calls);
     vector_deinit(&flow->queue);
     map_deinit(&flow->block_index);
 }
@@ -60,12 +64,13 @@ static bool is_inside(const struct propagation *flow, uint64_t address)
     return address >= flow->start && address < flow->end;
 }
 
-/* How far sp is below the CFA. False where that varies. */
-static bool find_depth(const struct arch *arch, const struct frame_state *state, int64_t *depth)
+static uint64_t skip_padding(struct propagation *flow, uint64_t address)
 {
-    struct value sp = state->registers[arch->stack_pointer];
-    *depth = (int64_t)arch->entry_rule.cfa_offset - sp.offset;
-    return value_is_based_on(sp, arch->stack_pointer);
+    const struct instruction *instruction;
+    while (is_inside(flow, address) && (instruction = code_reader_at(flow->reader, address, 0)) &&
+           instruction->is_padding)
+        address += instruction->size;
+    return address;
 }
 
 static struct block *find_block(const struct propagation *flow, uint64_t address)
@@ -90,17 +95,32 @@ static void reach(struct propagation *flow, uint64_t address, const struct frame
     block->queued = true;
 }
 
+static bool is_misaligned(const struct propagation *flow, const struct frame_state *state)
+{
+    int64_t depth;
+    return entry_state_find_depth(flow->arch, state, &depth) &&
+           (depth <= 0 || depth % flow->reader->set->call_alignment);
+}
+
+static bool is_local_call(struct propagation *flow, const struct instruction *call)
+{
+    const struct instruction *first =
+        call->flow == FLOW_CALL ? code_reader_at(flow->reader, call->target, 0) : NULL;
+    return first && first->flow != FLOW_INDIRECT_JUMP;
+}
+
 static void note_call(struct propagation *flow, const struct frame_state *state)
 {
     int64_t depth;
-    if (!find_depth(flow->arch, state, &depth))
+    if (!entry_state_find_depth(flow->arch, state, &depth))
         return;
-    bool aligned = depth > 0 && depth % flow->reader->set->call_alignment == 0;
+    bool aligned = !is_misaligned(flow, state);
     flow->aligned_call |= aligned;
     flow->misaligned_call |= !aligned;
     /* Arguments on the stack only deepen it, so the shallowest call shows the function's body. */
     int64_t least;
-    if (!flow->at_calls.seen || (find_depth(flow->arch, &flow->at_calls.state, &least) && depth < least))
+    if (!flow->at_calls.seen ||
+        (entry_state_find_depth(flow->arch, &flow->at_calls.state, &least) && depth < least))
         flow->at_calls = (struct summary){true, *state};
 }
 
@@ -123,16 +143,21 @@ static void run_call(struct propagation *flow, const struct instruction *call, u
         note_call(flow, state);
     if (flow->query->is_return_address && next == flow->query->pc)
         summarise(&flow->at_pc, state);
-    if (is_guess(flow) && !call->conditional) {
-        if (flow->misaligned_call && !flow->aligned_call && next > flow->query->pc + 64)
-            return; /* Most likely a bad guess, and not worth the work. */
-        enum callee_kind kind = classify_callee(flow->reader, call);
-        if (kind == CALLEE_NEVER_RETURNS || (kind == CALLEE_UNKNOWN && next > flow->query->pc))
-            return;
-        flow->doubted |= kind == CALLEE_UNKNOWN && !flow->at_pc.seen;
-    }
-    flow->refuted |= flow->after_calls.count == MAX_BLOCKS;
-    vector_push(&flow->after_calls, (struct block){.address = next, .state = *state});
+    /* Only a function of the same file can be known to need no aligned stack. */
+    flow->refuted |= is_misaligned(flow, state) && is_guess(flow) && !is_local_call(flow, call);
+    flow->refuted |= flow->after_calls.count + flow->after_doubtful_calls.count == MAX_BLOCKS;
+    if (flow->refuted)
+        return;
+    enum callee_kind kind =
+        is_guess(flow) && !call->conditional ? classify_call(flow->reader, call, next) : CALLEE_RETURNS;
+    /* Padding may also be the function's end, after a call that returns only for other arguments. */
+    if (is_guess(flow) && next >= flow->query->pc + !flow->query->is_return_address &&
+        skip_padding(flow, next) != next)
+        return;
+    if (kind == CALLEE_RETURNS)
+        vector_push(&flow->after_calls, (struct block){.address = next, .state = *state});
+    else if (kind == CALLEE_UNKNOWN && next <= flow->query->pc - flow->query->is_return_address)
+        vector_push(&flow->after_doubtful_calls, (struct block){.address = next, .state = *state});
 }
 
 static void run_exit(struct propagation *flow, const struct instruction *instruction,
@@ -140,17 +165,22 @@ static void run_exit(struct propagation *flow, const struct instruction *instruc
 {
     frame_state_apply(&state, flow->arch, instruction);
     int64_t depth;
-    bool is_fixed = find_depth(flow->arch, &state, &depth);
+    bool is_fixed = entry_state_find_depth(flow->arch, &state, &depth);
     bool has_frame = !is_fixed || depth != flow->arch->entry_rule.cfa_offset;
     if (instruction->flow == FLOW_JUMP && is_inside(flow, instruction->target)) {
+        flow->jumps_back |= instruction->target < flow->seed && find_block(flow, instruction->target);
         reach(flow, instruction->target, &state);
     } else if (instruction->flow == FLOW_RETURN) {
         flow->balanced_return |= is_fixed && depth == 0;
         flow->refuted |= is_fixed && depth != 0;
         /* Here sp came from a frame pointer that the code before the start had set. */
         flow->refuted |= !is_fixed && value_is_plain(state.registers[flow->arch->stack_pointer]);
+    } else if (instruction->flow == FLOW_INDIRECT_JUMP && is_guess(flow) &&
+               !entry_state_may_leave(flow->arch, &state)) {
+        flow->refuted = true;
     } else if (instruction->flow == FLOW_SWITCH || (instruction->flow == FLOW_INDIRECT_JUMP && has_frame)) {
         summarise(&flow->at_switches, &state);
+        flow->framed_switch |= has_frame && is_fixed && depth % flow->reader->set->call_alignment == 0;
     } else if (instruction->flow != FLOW_INDIRECT_JUMP) {
         flow->leaves_directly = true;
     }
@@ -163,12 +193,13 @@ static void run_block(struct propagation *flow, uint64_t address, struct frame_s
         int64_t depth;
         if (address == flow->query->pc && !flow->query->is_return_address)
             summarise(&flow->at_pc, &state);
-        flow->refuted |= find_depth(flow->arch, &state, &depth) && depth < 0;
+        flow->refuted |= entry_state_find_depth(flow->arch, &state, &depth) && depth < 0;
         if (!instruction) {
             flow->refuted |= !flow->reader->steps_left;
             return;
         }
         uint64_t next = address + instruction->size;
+        flow->highest = MAX(flow->highest, next);
         if (address < flow->query->pc)
             flow->reached = MAX(flow->reached, next);
         if (instruction->flow != FLOW_NEXT && !instruction_is_call(instruction))
@@ -189,26 +220,6 @@ static void run_block(struct propagation *flow, uint64_t address, struct frame_s
     }
 }
 
-static uint64_t skip_padding(struct propagation *flow, uint64_t address)
-{
-    const struct instruction *instruction;
-    while (is_inside(flow, address) && (instruction = code_reader_at(flow->reader, address, 0)) &&
-           instruction->is_padding)
-        address += instruction->size;
-    return address;
-}
-
-/* The frame pointer of a frame that has a frame record, or -1. */
-static int find_frame_pointer(const struct propagation *flow, const struct frame_state *state)
-{
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        if ((flow->reader->set->frame_pointers & REGISTER_BIT(number)) &&
-            value_is_based_on(state->registers[number], flow->arch->stack_pointer) &&
-            value_equal(frame_state_load(state, state->registers[number]), value_of_register(number)))
-            return (int)number;
-    return -1;
-}
-
 /* Where jumps reach the code after a call with another frame, the call never returns. */
 static bool may_return_to(struct propagation *flow, const struct block *after)
 {
@@ -218,7 +229,7 @@ static bool may_return_to(struct propagation *flow, const struct block *after)
     unsigned sp = flow->arch->stack_pointer;
     if (value_equal(block->state.registers[sp], after->state.registers[sp]))
         return true;
-    int pointer = find_frame_pointer(flow, &after->state);
+    int pointer = entry_state_find_frame_pointer(flow->reader->set, &after->state);
     return pointer >= 0 && value_equal(block->state.registers[pointer], after->state.registers[pointer]);
 }
 
@@ -241,98 +252,64 @@ static void propagate(struct propagation *flow)
     }
 }
 
+/* A call that has never been bound has never run, so the way to pc seldom needs one. */
+static void pass_doubtful_calls(struct propagation *flow)
+{
+    for (size_t i = 0; i < flow->after_doubtful_calls.count && !flow->at_pc.seen && !flow->refuted; i++) {
+        flow->doubted = true;
+        vector_push(&flow->after_calls, flow->after_doubtful_calls.items[i]);
+        propagate(flow);
+    }
+    flow->after_doubtful_calls.count = 0;
+}
+
+static bool seed(struct propagation *flow, uint64_t from, uint64_t limit)
+{
+    uint64_t gap = skip_padding(flow, from);
+    if (flow->refuted || gap > limit || find_block(flow, gap))
+        return false;
+    flow->aligned_call = flow->balanced_return = flow->jumps_back = false;
+    flow->seed = gap;
+    reach(flow, gap, &flow->body);
+    propagate(flow);
+    pass_doubtful_calls(flow);
+    return true;
+}
+
 /* Code that no direct jump leads to is a case of a switch, or else an exception's landing pad. */
 static void seed_gaps(struct propagation *flow)
 {
     if (!flow->at_switches.seen && (is_guess(flow) || !flow->at_calls.seen || !flow->balanced_return))
         return;
-    struct frame_state body = flow->at_switches.seen ? flow->at_switches.state : flow->at_calls.state;
-    for (unsigned i = 0; i < MAX_SEEDS && !flow->at_pc.seen && !flow->refuted; i++) {
-        uint64_t gap = skip_padding(flow, flow->reached);
-        if (gap > flow->query->pc || find_block(flow, gap))
-            return;
-        reach(flow, gap, &body);
-        propagate(flow);
-    }
+    flow->body = flow->at_switches.seen ? flow->at_switches.state : flow->at_calls.state;
+
+    flow->is_beyond = is_guess(flow) && flow->highest <= flow->query->pc;
+    for (unsigned i = 0; !flow->at_pc.seen && i < MAX_SEEDS && seed(flow, flow->reached, flow->query->pc);
+         i++)
+        ;
 }
 
-static int find_holder(const struct frame_state *state, unsigned number)
+/* Past all that is known to be the function's, some code must show that it has the function's frame. */
+static bool bears_out_frame(struct propagation *flow)
 {
-    if (value_equal(state->registers[number], value_of_register(number)))
-        return (int)number;
-    for (int holder = 0; holder < REGISTER_COUNT; holder++)
-        if (value_equal(state->registers[holder], value_of_register(number)))
-            return holder;
-    return -1;
-}
-
-/* A slot is preferred, since a blocked thread shows no registers; unless it has been popped. */
-static bool note_slot(const struct arch *arch, const struct frame_state *state, unsigned number,
-                      bool is_in_register, struct frame_rule *rule)
-{
-    struct value sp = state->registers[arch->stack_pointer];
-    for (unsigned i = 0; i < state->slot_count; i++) {
-        const struct stack_slot *slot = &state->slots[i];
-        struct value from_cfa = value_plus(slot->address, -arch->entry_rule.cfa_offset);
-        bool is_popped = value_is_based_on(sp, arch->stack_pointer) && slot->address.offset < sp.offset;
-        if (value_is_based_on(from_cfa, arch->stack_pointer) && from_cfa.offset < 0 &&
-            value_equal(slot->content, value_of_register(number)) && !(is_popped && is_in_register))
-            return rule_save(rule, number, from_cfa.offset);
-    }
-    return false;
-}
-
-static int choose_base(const struct propagation *flow, const struct frame_state *state)
-{
-    int sp = flow->arch->stack_pointer, pointer = find_frame_pointer(flow, state);
-    if (pointer >= 0 && !flow->query->needs_stack_pointer)
-        return pointer;
-    if (value_is_based_on(state->registers[sp], sp))
-        return sp;
-    for (int number = 0; number < REGISTER_COUNT && !flow->query->needs_stack_pointer; number++)
-        if (value_is_based_on(state->registers[number], sp))
-            return number;
-    return -1;
-}
-
-static bool make_rule(const struct propagation *flow, const struct frame_state *state,
-                      struct frame_rule *rule)
-{
-    const struct arch *arch = flow->arch;
-    int base = choose_base(flow, state);
-    if (base < 0)
-        return false;
-    *rule = (struct frame_rule){
-        .kind = RULE_OFFSETS, .cfa_register = (uint8_t)base, .return_register = arch->return_address};
-    if (__builtin_sub_overflow(arch->entry_rule.cfa_offset, state->registers[base].offset, &rule->cfa_offset))
-        return false;
-    int holder = find_holder(state, arch->return_address);
-    if (!note_slot(arch, state, arch->return_address, holder >= 0, rule)) {
-        if (holder < 0)
+    for (unsigned i = 0; !flow->aligned_call && !flow->balanced_return && !flow->jumps_back; i++)
+        if (i == MAX_SEEDS || !seed(flow, flow->highest, flow->end - 1))
             return false;
-        rule->return_register = (uint8_t)holder;
-    }
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        bool is_kept = value_equal(state->registers[number], value_of_register(number));
-        if ((arch->callee_saved & REGISTER_BIT(number)) && number != arch->return_address &&
-            !note_slot(arch, state, number, is_kept, rule) && !is_kept)
-            rule->lost |= REGISTER_BIT(number);
-    }
-    return true;
+    return !flow->refuted && !flow->misaligned_call;
 }
 
-static void enter(struct propagation *flow)
+static enum confidence judge_entry(const struct propagation *flow)
 {
-    const struct frame_rule *entry = &flow->arch->entry_rule;
-    struct frame_state state;
-    frame_state_init(&state);
-    struct value cfa = value_plus(state.registers[flow->arch->stack_pointer], entry->cfa_offset);
-    for (unsigned i = 0; i < entry->saved_count; i++) {
-        struct value *saved = &state.registers[entry->saved_register[i]];
-        frame_state_store(&state, flow->arch, value_plus(cfa, entry->saved_offset[i]), *saved);
-        *saved = (struct value){.origin = ORIGIN_UNKNOWN};
-    }
-    reach(flow, flow->start, &state);
+    if (flow->refuted)
+        return CONFIDENCE_NONE;
+    /* Compilers leave sp misaligned for a callee that needs no better, but so does a start that is wrong. */
+    if (flow->misaligned_call && !flow->balanced_return)
+        return CONFIDENCE_NONE;
+    if (flow->misaligned_call)
+        return is_guess(flow) ? CONFIDENCE_WEAK : CONFIDENCE_SURE;
+    if (flow->balanced_return || flow->aligned_call || flow->framed_switch)
+        return CONFIDENCE_SURE;
+    return flow->leaves_directly ? CONFIDENCE_NONE : CONFIDENCE_WEAK;
 }
 
 struct entry_finding walk_from_entry(struct code_reader *reader, const struct code_query *query,
@@ -347,21 +324,27 @@ struct entry_finding walk_from_entry(struct code_reader *reader, const struct co
         .end = query->function_end ? query->function_end : query->pc + GUESSED_REACH,
         .reached = start,
     };
-    enter(&flow);
+    struct frame_state first = entry_state_create(flow.arch);
+    reach(&flow, start, &first);
     propagate(&flow);
-    /* Compilers leave sp misaligned for a callee that they know needs no better. */
-    struct entry_finding result = {
-        .is_entry = !flow.refuted && (flow.balanced_return || (flow.aligned_call && !flow.misaligned_call))};
+    enum confidence confidence = judge_entry(&flow);
+    struct entry_finding result = {.is_entry = confidence == CONFIDENCE_SURE};
     bool was_aligned = !flow.misaligned_call;
+    if (flow.balanced_return)
+        pass_doubtful_calls(&flow);
     if (!flow.at_pc.seen)
         seed_gaps(&flow);
     result.has_pc = flow.at_pc.seen && !flow.refuted;
-    if (flow.refuted || !flow.at_pc.seen || (was_aligned && flow.misaligned_call) ||
-        !make_rule(&flow, &flow.at_pc.state, &result.at_pc.rule))
+    if (!result.has_pc || (was_aligned && flow.misaligned_call) ||
+        !entry_state_make_rule(reader->set, &flow.at_pc.state, query->needs_stack_pointer,
+                               &result.at_pc.rule))
         return result;
-    if (result.is_entry)
-        result.at_pc.confidence = flow.doubted ? CONFIDENCE_LIKELY : CONFIDENCE_SURE;
-    else if (!flow.misaligned_call && !flow.leaves_directly)
-        result.at_pc.confidence = CONFIDENCE_WEAK;
+    if (flow.doubted)
+        confidence = MIN(confidence, CONFIDENCE_LIKELY);
+    if (flow.is_beyond && !bears_out_frame(&flow)) {
+        confidence = MIN(confidence, CONFIDENCE_WEAK);
+        result.has_pc = !flow.refuted;
+    }
+    result.at_pc.confidence = confidence;
     return result;
 }

@@ -10,6 +10,7 @@ enum {
     NEARBY_STEPS = 200,
     CALLEE_STEPS = 3000,
     FAR_STEPS = 12000,
+    STUB_STEPS = 12, /* Through a PLT entry and on to the lazy binder. */
     MAX_PATHS = 4096,
     PROBE_LOOP_SIZE = 32,
 };
@@ -32,6 +33,7 @@ struct search {
     uint64_t function_end; /* Or 0. */
     bool from_entry;       /* The question is only whether a callee returns. */
     bool incomplete;       /* Some path could not be followed to its end. */
+    bool ran_astray;       /* Some path ended in a return that cannot be this function's. */
     bool sp_varies;        /* A loop moves sp. */
     uint32_t steps_left;
     struct map visited;
@@ -63,6 +65,17 @@ static bool note_saved(struct frame_rule *rule, unsigned number, struct value va
            rule_save(rule, number, offset);
 }
 
+/* What was stored through sp and loaded through the frame pointer cannot be matched up. */
+static bool is_stored_elsewhere(const struct arch *arch, const struct frame_state *state, unsigned number,
+                                struct value cfa)
+{
+    for (unsigned i = 0; i < state->slot_count; i++)
+        if (state->slots[i].address.origin == arch->stack_pointer && cfa.origin != arch->stack_pointer &&
+            value_equal(state->slots[i].content, value_of_register(number)))
+            return number != cfa.origin;
+    return false;
+}
+
 /* `state` is the caller's, just after the return. */
 static bool make_rule(const struct arch *arch, const struct frame_state *state, struct frame_rule *rule)
 {
@@ -80,7 +93,8 @@ static bool make_rule(const struct arch *arch, const struct frame_state *state, 
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         struct value value = state->registers[number];
         if ((arch->callee_saved & REGISTER_BIT(number)) && number != arch->return_address &&
-            !value_equal(value, value_of_register(number)) && !note_saved(rule, number, value, cfa))
+            !value_equal(value, value_of_register(number)) &&
+            (is_stored_elsewhere(arch, state, number, cfa) || !note_saved(rule, number, value, cfa)))
             rule->lost |= REGISTER_BIT(number);
     }
     return true;
@@ -106,7 +120,7 @@ static bool rule_at_return(const struct search *search, const struct path *path,
     if (!make_rule(search->arch, state, rule))
         return false;
     if (search->from_entry && is_entry_rule(search->arch, rule))
-        return true;
+        return !rule->lost || !path->call;
     return !search->from_entry && calls_are_aligned(search, path, rule) &&
            !(search->sp_varies && rule->cfa_register == search->arch->stack_pointer);
 }
@@ -115,6 +129,8 @@ static void try_return(struct search *search, const struct path *path, const str
 {
     if (rule_at_return(search, path, state, &search->found.rule))
         search->found.confidence = path->doubted ? CONFIDENCE_LIKELY : CONFIDENCE_SURE;
+    else if (path->call)
+        search->ran_astray = true;
 }
 
 /* Does what the function that a tail call enters will do in the end. */
@@ -135,16 +151,21 @@ static bool read_pointer(const struct code_reader *reader, uint64_t address, uin
 
 static void follow_indirect_jump(struct search *search, struct path *path, const struct instruction *jump)
 {
-    if (search->from_entry && read_pointer(search->reader, jump->target, &path->address)) {
-        enqueue(search, &search->ready, path);
+    unsigned sp = search->arch->stack_pointer;
+    struct value before = path->state.registers[sp];
+    if (search->from_entry && jump->target && search->visited.count <= STUB_STEPS) {
+        /* The jump to the lazy binder comes with words pushed, and tells nothing of the callee. */
+        if (value_equal(before, value_of_register(sp)) &&
+            read_pointer(search->reader, jump->target, &path->address))
+            enqueue(search, &search->ready, path);
+        else
+            search->incomplete = true;
         return;
     }
     return_from_tail_call(search->arch, &path->state);
-    if (search->from_entry) /* Where sp comes from elsewhere, this is a longjmp. */
-        search->incomplete |= value_is_based_on(path->state.registers[search->arch->stack_pointer],
-                                                search->arch->stack_pointer);
-    else if (jump->target || path->restored)
+    if (search->from_entry || jump->target || path->restored)
         try_return(search, path, &path->state);
+    search->incomplete |= value_is_based_on(before, sp); /* Otherwise this is a longjmp. */
 }
 
 static bool restores_register(const struct arch *arch, const struct instruction *instruction)
@@ -163,6 +184,8 @@ static void take(struct search *search, const struct path *from, const struct in
     path.context = 0;
     frame_state_apply(&path.state, search->arch, instruction);
     if (instruction->flow == FLOW_JUMP) {
+        if (path.restored)
+            frame_state_drop_popped(&path.state, search->arch); /* Makes room for a tail call's saves. */
         path.address = instruction->target;
         enqueue(search, &search->ready, &path);
     } else if (instruction->flow == FLOW_RETURN) {
@@ -247,10 +270,10 @@ static enum callee_kind examine_callee(struct code_reader *reader, uint64_t call
     }
     if (search.found.confidence)
         return CALLEE_RETURNS;
-    return search.incomplete ? CALLEE_UNKNOWN : CALLEE_NEVER_RETURNS;
+    return search.incomplete && !search.ran_astray ? CALLEE_UNKNOWN : CALLEE_NEVER_RETURNS;
 }
 
-enum callee_kind classify_callee(struct code_reader *reader, const struct instruction *call)
+static enum callee_kind classify_callee(struct code_reader *reader, const struct instruction *call)
 {
     uint64_t callee = call->target;
     if (call->flow == FLOW_INDIRECT_CALL && !callee)
@@ -264,6 +287,13 @@ enum callee_kind classify_callee(struct code_reader *reader, const struct instru
     return (enum callee_kind) * map_find(&reader->callees, callee);
 }
 
+enum callee_kind classify_call(struct code_reader *reader, const struct instruction *call, uint64_t next)
+{
+    enum callee_kind kind = classify_callee(reader, call);
+    const struct instruction *after = kind == CALLEE_UNKNOWN ? code_reader_at(reader, next, 0) : NULL;
+    return after && (after->is_padding || after->may_begin) ? CALLEE_NEVER_RETURNS : kind;
+}
+
 /* Paths with the fewest calls come first, and those with a doubtful call last. */
 static void follow_through_calls(struct search *search)
 {
@@ -271,7 +301,8 @@ static void follow_through_calls(struct search *search)
     while (!search->found.confidence && search->steps_left) {
         if (next_call < search->behind_calls.count) {
             struct path *path = &search->behind_calls.items[next_call++];
-            enum callee_kind kind = path->call ? classify_callee(search->reader, path->call) : CALLEE_UNKNOWN;
+            enum callee_kind kind =
+                path->call ? classify_call(search->reader, path->call, path->address) : CALLEE_UNKNOWN;
             path->doubted |= kind == CALLEE_UNKNOWN;
             if (kind != CALLEE_NEVER_RETURNS)
                 enqueue(search, kind == CALLEE_UNKNOWN ? &search->doubted : &search->ready, path);

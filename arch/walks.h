@@ -18,7 +18,7 @@ struct finding {
 enum callee_kind { CALLEE_UNKNOWN = 1, CALLEE_RETURNS, CALLEE_NEVER_RETURNS };
 
 /* What follows a call that never returns is unrelated code, so both walks need to know. */
-enum callee_kind classify_callee(struct code_reader *reader, const struct instruction *call);
+enum callee_kind classify_call(struct code_reader *reader, const struct instruction *call, uint64_t next);
 
 /* Without `through_calls`, only the nearby paths that have no call are tried. */
 struct finding walk_to_return(struct code_reader *reader, const struct code_query *query, bool through_calls);
