@@ -38,6 +38,13 @@ struct arch {
     bool (*find_signal_rule)(struct memory *code, uint64_t pc, struct frame_rule *rule);
     /* Loads the registers from the context that a RULE_SIGNAL points at. Keeps signature_mask. */
     bool (*read_signal_context)(struct memory *stack, uint64_t address, struct registers *registers);
+    /* Sets the mode bits of a pc that came without them, judging by the code. NULL where there are none. */
+    uint64_t (*complete_pc)(struct memory *code, uint64_t pc);
+    /*
+     * Narrows `start` and `end` down to the function around pc, from the code alone. NULL where unwind entries
+     * give every function's bounds.
+     */
+    bool (*find_function)(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);
 };
 
 extern const struct arch arch_x86_64, arch_aarch64, arch_arm;

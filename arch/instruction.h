@@ -38,7 +38,9 @@ struct effect {
 };
 
 struct instruction {
-    uint64_t target; /* Code addresses keep the Thumb bit. */
+    uint64_t target;      /* Code addresses keep the Thumb bit. */
+    uint64_t literal;     /* Where a constant that it loads lies among the code. */
+    uint8_t literal_size; /* Or 0. */
     uint8_t size;
     uint8_t flow;
     bool conditional;     /* It may also do nothing at all, and go on to the next instruction. */
@@ -61,6 +63,10 @@ struct instruction_set {
      */
     bool (*decode)(struct memory *code, uint64_t address, const uint8_t *bytes, size_t size, uint8_t context,
                    struct instruction *instruction);
+    /* The context of an instruction that a walk begins at. May be NULL. */
+    uint8_t (*context_at)(struct memory *code, uint64_t pc);
+    /* The cases of the FLOW_SWITCH at an address, as far as they can be told. May be NULL. */
+    size_t (*switch_targets)(struct memory *code, uint64_t address, uint64_t *targets, size_t limit);
 };
 
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind, unsigned reg,

@@ -1,0 +1,80 @@
+#include "arch/aarch64/aarch64.h"
+
+enum {
+    ELF_MACHINE_AARCH64 = 183,
+    /* In Linux's signal frame: a siginfo_t, the head of a ucontext_t and the fault's address come first. */
+    SIGNAL_REGISTERS_OFFSET = 128 + 176 + 8,
+};
+
+static bool follows_call(struct memory *code, uint64_t return_address, uint64_t *callee)
+{
+    uint8_t bytes[4];
+    struct instruction call = {0};
+    if (return_address % 4 || !memory_read(code, return_address - 4, bytes, sizeof bytes) ||
+        !aarch64_instructions.decode(code, return_address - 4, bytes, sizeof bytes, 0, &call))
+        return false;
+    *callee = call.flow == FLOW_CALL ? call.target : 0;
+    return call.flow == FLOW_CALL || call.flow == FLOW_INDIRECT_CALL;
+}
+
+/* A frame record may lie anywhere in its frame, so this gives only a lower bound for the caller's sp. */
+static size_t frame_layouts(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_LAYOUTS])
+{
+    (void)pc;
+    rules[0] = (struct frame_rule){
+        .kind = RULE_OFFSETS,
+        .cfa_register = AARCH64_FP,
+        .cfa_offset = 16,
+        .return_register = AARCH64_LR,
+        .lost = AARCH64_CALLEE_SAVED | REGISTER_BIT(AARCH64_SP),
+    };
+    rule_save(rules, AARCH64_LR, -8);
+    rule_save(rules, AARCH64_FP, -16);
+    return 1;
+}
+
+static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
+{
+    const uint64_t trampoline = 0xd4000001d2801168; /* mov x8, #__NR_rt_sigreturn; svc #0 */
+    for (uint64_t back = 0; back <= 4; back += 4) {
+        uint64_t found;
+        if (memory_read_word(code, pc - back, 8, &found) && found == trampoline) {
+            *rule = (struct frame_rule){
+                .kind = RULE_SIGNAL, .cfa_register = AARCH64_SP, .cfa_offset = SIGNAL_REGISTERS_OFFSET};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_signal_context(struct memory *stack, uint64_t address, struct registers *registers)
+{
+    uint64_t saved[AARCH64_SP + 2];
+    if (!memory_read(stack, address, saved, sizeof saved))
+        return false;
+    for (unsigned i = 0; i <= AARCH64_SP; i++)
+        registers_set(registers, i, saved[i]);
+    registers->pc = saved[AARCH64_SP + 1];
+    return true;
+}
+
+static bool analyse(const struct code_query *query, struct frame_rule *rule)
+{
+    return analyse_code(&aarch64_instructions, query, rule);
+}
+
+const struct arch arch_aarch64 = {
+    .name = "AArch64",
+    .elf_machine = ELF_MACHINE_AARCH64,
+    .word_size = 8,
+    .stack_pointer = AARCH64_SP,
+    .frame_pointer = AARCH64_FP,
+    .return_address = AARCH64_LR,
+    .callee_saved = AARCH64_CALLEE_SAVED,
+    .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = AARCH64_SP, .return_register = AARCH64_LR},
+    .analyse = analyse,
+    .follows_call = follows_call,
+    .frame_layouts = frame_layouts,
+    .find_signal_rule = find_signal_rule,
+    .read_signal_context = read_signal_context,
+};

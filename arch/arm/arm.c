@@ -1,0 +1,109 @@
+#include "arch/arm/arm.h"
+
+#include "base/util.h"
+
+enum {
+    ELF_MACHINE_ARM = 40,
+    SIGNAL_REGISTERS_OFFSET = 32, /* Of r0 in Linux's ucontext_t. */
+    SIGNAL_INFO_SIZE = 128,       /* Comes before the context where the handler takes three arguments. */
+    CALL_SIGRETURN = 119,
+    CALL_RT_SIGRETURN = 173,
+};
+
+/* A frame whose pointer leads to the caller's, and to the return address, at these distances. */
+static struct frame_rule chain(unsigned pointer, int32_t previous_offset, int32_t return_offset)
+{
+    struct frame_rule rule = {
+        .kind = RULE_OFFSETS,
+        .cfa_register = (uint8_t)pointer,
+        .cfa_offset = return_offset + 4,
+        .return_register = ARM_LR,
+        /* Other registers may have been pushed first, so the CFA is only a lower bound for the caller's sp.
+         */
+        .lost = ARM_CALLEE_SAVED | REGISTER_BIT(ARM_SP),
+    };
+    rule_save(&rule, ARM_LR, -4);
+    rule_save(&rule, pointer, previous_offset - rule.cfa_offset);
+    return rule;
+}
+
+/* gcc's Thumb code points r7 at the frame's locals, which makes no chain: only analysis can follow that. */
+static size_t frame_layouts(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_LAYOUTS])
+{
+    if (arm_is_thumb(pc)) {
+        rules[0] = chain(ARM_THUMB_FP, 0, 4); /* clang */
+        rules[1] = chain(ARM_FP, 0, 4);       /* clang -mframe-chain=aapcs */
+        return 2;
+    }
+    rules[0] = chain(ARM_FP, -4, 0);   /* gcc */
+    rules[1] = chain(ARM_FP, 0, 4);    /* clang */
+    rules[2] = chain(ARM_FP, -12, -4); /* gcc -mapcs-frame */
+    return 3;
+}
+
+/* The number of the system call that a trampoline of the C library's or the kernel's makes here, or 0. */
+static unsigned call_made_at(struct memory *code, uint64_t address, bool thumb)
+{
+    uint16_t half[4] = {0};
+    code->read(code, address, half, sizeof half);
+    if (!thumb) /* mov r7, #N; svc */
+        return half[1] == 0xe3a0 && half[0] >> 8 == 0x70 && half[3] >> 8 == 0xef ? half[0] & 0xff : 0;
+    if (half[0] >> 8 == 0x27 && half[1] == 0xdf00) /* movs r7, #N; svc */
+        return half[0] & 0xff;
+    return half[0] == 0xf04f && half[1] >> 8 == 0x07 && half[2] == 0xdf00 ? half[1] & 0xff : 0; /* mov.w */
+}
+
+static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
+{
+    bool thumb = arm_is_thumb(pc);
+    uint16_t first = 0;
+    unsigned number = call_made_at(code, arm_place(pc), thumb);
+    /* Or the pc is on the svc. */
+    if (!number && (!thumb || (memory_read(code, arm_place(pc), &first, sizeof first) && first == 0xdf00)))
+        for (unsigned back = thumb ? 2 : 4; !number && back <= 4; back += 2)
+            number = call_made_at(code, arm_place(pc) - back, thumb);
+    if (number != CALL_SIGRETURN && number != CALL_RT_SIGRETURN)
+        return false;
+    *rule = (struct frame_rule){
+        .kind = RULE_SIGNAL,
+        .cfa_register = ARM_SP,
+        .cfa_offset = SIGNAL_REGISTERS_OFFSET + (number == CALL_RT_SIGRETURN ? SIGNAL_INFO_SIZE : 0),
+    };
+    return true;
+}
+
+static bool read_signal_context(struct memory *stack, uint64_t address, struct registers *registers)
+{
+    uint32_t saved[ARM_PC + 2]; /* The CPSR is last. */
+    if (!memory_read(stack, address, saved, sizeof saved))
+        return false;
+    registers->known = 0;
+    for (unsigned i = 0; i < ARM_PC; i++)
+        registers_set(registers, i, saved[i]);
+    registers->pc = saved[ARM_PC] | (saved[ARM_PC + 1] & ARM_STATUS_THUMB ? ARM_THUMB_BIT : 0);
+    return true;
+}
+
+static bool analyse(const struct code_query *query, struct frame_rule *rule)
+{
+    return analyse_code(&arm_instructions, query, rule);
+}
+
+const struct arch arch_arm = {
+    .name = "ARM",
+    .elf_machine = ELF_MACHINE_ARM,
+    .word_size = 4,
+    .stack_pointer = ARM_SP,
+    .frame_pointer = ARM_FP,
+    .return_address = ARM_LR,
+    .callee_saved = ARM_CALLEE_SAVED,
+    .mode_bits = ARM_THUMB_BIT,
+    .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = ARM_SP, .return_register = ARM_LR},
+    .analyse = analyse,
+    .follows_call = arm_follows_call,
+    .frame_layouts = frame_layouts,
+    .find_signal_rule = find_signal_rule,
+    .read_signal_context = read_signal_context,
+    .complete_pc = arm_complete_pc,
+    .find_function = arm_find_function,
+};

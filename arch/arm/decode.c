@@ -1,0 +1,130 @@
+/* Decodes ARM and Thumb instructions in their place: IT blocks, literal pools, and the idioms for jumps. */
+#include <string.h>
+
+#include "arch/arm/operations.h"
+#include "arch/arm/switch.h"
+
+enum { CONDITION_ALWAYS = 14, IT_BLOCK_MAX_SIZE = 16 };
+
+static bool is_it(uint16_t half)
+{
+    return half >> 8 == 0xbf && half & 0xf;
+}
+
+/* The context is the processor's ITSTATE: a condition, and a mask that shifts at each instruction. */
+static uint8_t advance_it(uint8_t context)
+{
+    return context & 7 ? (context & 0xe0) | (context << 1 & 0x1f) : 0;
+}
+
+static uint8_t context_at(struct memory *code, uint64_t pc)
+{
+    uint16_t before[IT_BLOCK_MAX_SIZE / 2];
+    const size_t count = ARRAY_SIZE(before);
+    if (!arm_is_thumb(pc) || !memory_read(code, arm_place(pc) - sizeof before, before, sizeof before))
+        return 0;
+    for (size_t it = count - 1; it > 0; it--) {
+        if (!is_it(before[it]))
+            continue;
+        uint8_t context = (uint8_t)before[it];
+        size_t at = it + 1;
+        for (; at < count && context; context = advance_it(context))
+            at += thumb_is_wide(before[at]) ? 2 : 1;
+        if (at == count)
+            return context;
+    }
+    return 0;
+}
+
+static uint32_t rotated_immediate(uint32_t bits)
+{
+    unsigned rotation = (bits >> 8 & 0xf) * 2;
+    return (bits & 0xff) >> rotation | (bits & 0xff) << (-rotation & 31);
+}
+
+/* For a PLT entry (add ip, pc, #N; one or two of add ip, ip, #N; ldr pc, [ip, #N]!), its GOT slot; or 0. */
+static uint64_t find_linkage_slot(struct memory *code, uint64_t address, uint32_t bits)
+{
+    uint32_t before[3], slot = bits & 0xfff;
+    if (bits >> 12 != 0xe5bcf || !memory_read(code, address - sizeof before, before, sizeof before))
+        return 0;
+    for (unsigned back = 1; back <= ARRAY_SIZE(before); back++) {
+        uint32_t sum = before[ARRAY_SIZE(before) - back];
+        slot += rotated_immediate(sum);
+        if (sum >> 12 == 0xe28fc)
+            return (uint32_t)(slot + address - 4 * back + 8);
+        if (sum >> 12 != 0xe28cc)
+            break;
+    }
+    return 0;
+}
+
+static void refine_indirect_jump(struct memory *code, uint64_t address, uint32_t bits,
+                                 struct instruction *out)
+{
+    bool thumb = arm_is_thumb(address);
+    if (thumb && bits == 0x4778) { /* bx pc */
+        out->flow = FLOW_JUMP;
+        out->target = (arm_place(address) + 4) & ~UINT64_C(3);
+    } else if (!thumb && arm_link_is_set(code, address)) {
+        out->flow = FLOW_INDIRECT_CALL;
+    } else if (arm_table_kind(code, address, bits) != TABLE_NONE) {
+        out->flow = FLOW_SWITCH;
+    } else {
+        out->target = out->literal ? out->literal : thumb ? 0 : find_linkage_slot(code, address, bits);
+    }
+}
+
+static bool decode_operation(struct memory *code, uint64_t address, uint32_t bits, struct instruction *out)
+{
+    bool thumb = arm_is_thumb(address);
+    struct operation operation;
+    if (!arm_operation_of(bits, out->size, thumb, &operation))
+        return false;
+    memcpy(out, &operation.instruction, offsetof(struct instruction, effects));
+    memcpy(out->effects, operation.instruction.effects, out->effect_count * sizeof *out->effects);
+    if (out->literal_size)
+        out->literal = (uint32_t)(((address + (thumb ? 4 : 8)) & ~UINT64_C(3)) + operation.literal_offset);
+    if (out->flow == FLOW_INDIRECT_JUMP)
+        refine_indirect_jump(code, address, bits, out);
+    return true;
+}
+
+static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, size_t size, uint8_t context,
+                   struct instruction *out)
+{
+    bool thumb = arm_is_thumb(address);
+    out->size = thumb && size >= 2 && !thumb_is_wide((uint16_t)(bytes[1] << 8)) ? 2 : 4;
+    if (size < out->size || (!thumb && address % 4))
+        return false;
+    uint32_t bits = 0;
+    memcpy(&bits, bytes, out->size);
+    if (thumb && is_it((uint16_t)bits)) {
+        out->next_context = (uint8_t)bits;
+        return true;
+    }
+    if (arm_direct_call(address, bits, &out->target))
+        out->flow = FLOW_CALL;
+    else if (arm_direct_jump(address, bits, &out->target, &out->conditional))
+        out->flow = FLOW_JUMP;
+    else if (!decode_operation(code, address, bits, out))
+        return false;
+
+    unsigned condition = !thumb ? bits >> 28 : context ? context >> 4 : CONDITION_ALWAYS;
+    if (condition < CONDITION_ALWAYS) {
+        out->conditional = true;
+        out->may_begin = false;
+    }
+    out->next_context = advance_it(context);
+    return true;
+}
+
+const struct instruction_set arm_instructions = {
+    .arch = &arch_arm,
+    .frame_pointers = REGISTER_BIT(ARM_THUMB_FP) | REGISTER_BIT(ARM_FP),
+    .alignment = 2,
+    .call_alignment = 8,
+    .decode = decode,
+    .context_at = context_at,
+    .switch_targets = arm_switch_targets,
+};

@@ -1,0 +1,277 @@
+/*
+ * Finds functions in code that has neither symbols nor unwind entries. From a prologue some way back, it
+ * sweeps over one function after another: each ends where nothing runs on, jumps further, or still has
+ * literals to come.
+ */
+#include "arch/arm/switch.h"
+#include "arch/code_reader.h"
+#include "base/util.h"
+
+enum {
+    MAX_FUNCTION_SIZE = 256 * 1024,
+    MAX_ANCHORS = 6,
+    MAX_CASES = 1024,
+    LEAF_JUMP_REACH = 1024,
+    BEGINNING_LENGTH = 12, /* Instructions. */
+    WINDOW_SIZE = 1024,
+};
+
+struct sweeper {
+    struct memory *code;
+    struct map literals; /* The words that loads have named. */
+    struct map branch_targets;
+    uint64_t window_start;
+    size_t window_size;
+    uint8_t window[WINDOW_SIZE];
+};
+
+/* What is known of the function being swept. */
+struct progress {
+    uint64_t start;
+    uint64_t reach;     /* It goes on at least to here. */
+    uint64_t leaf_jump; /* A target ahead that may as well be another function. */
+    bool has_frame;
+};
+
+static void sweeper_deinit(struct sweeper *sweeper)
+{
+    map_deinit(&sweeper->literals);
+    map_deinit(&sweeper->branch_targets);
+}
+
+static bool decode_at(struct sweeper *sweeper, uint64_t address, uint8_t context, struct instruction *out)
+{
+    uint64_t place = arm_place(address);
+    if (place < sweeper->window_start || place + 4 > sweeper->window_start + sweeper->window_size) {
+        sweeper->window_start = place;
+        sweeper->window_size = sweeper->code->read(sweeper->code, place, sweeper->window, WINDOW_SIZE);
+    }
+    size_t offset = (size_t)(place - sweeper->window_start);
+    *out = (struct instruction){0};
+    return arm_instructions.decode(sweeper->code, address, sweeper->window + offset,
+                                   sweeper->window_size - offset, context, out);
+}
+
+static bool saves_link(const struct instruction *instruction)
+{
+    bool transfers = false, moves_sp = false;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        transfers |= effect->kind == EFFECT_STORE && effect->reg == ARM_LR && effect->base == ARM_SP;
+        moves_sp |= effect->kind == EFFECT_MOVE && effect->reg == ARM_SP;
+    }
+    return transfers && moves_sp;
+}
+
+static bool is_literal(const struct sweeper *sweeper, uint64_t address)
+{
+    return map_find(&sweeper->literals, address & ~UINT64_C(3));
+}
+
+/* Steps over literals, and over padding unless something runs into it. */
+static uint64_t skip_gap(struct sweeper *sweeper, uint64_t address)
+{
+    struct instruction instruction;
+    for (unsigned i = 0; i < WINDOW_SIZE; i++) {
+        uint16_t half = 1;
+        if (is_literal(sweeper, address))
+            address += 4 - (address & 2);
+        else if (decode_at(sweeper, address, 0, &instruction) && instruction.is_padding)
+            address += instruction.size;
+        else if (arm_is_thumb(address) && memory_read(sweeper->code, arm_place(address), &half, 2) && !half)
+            address += 2;
+        else
+            break;
+    }
+    return address;
+}
+
+static void note_literal(struct sweeper *sweeper, const struct instruction *instruction)
+{
+    for (unsigned offset = 0; offset < instruction->literal_size; offset += 4)
+        map_slot(&sweeper->literals, (instruction->literal + offset) & ~UINT64_C(3));
+}
+
+static void note_branch(struct sweeper *sweeper, uint64_t target, struct progress *progress)
+{
+    map_slot(&sweeper->branch_targets, target);
+    progress->reach = MAX(progress->reach, target);
+}
+
+/* Returns where the code goes on. */
+static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
+                                 const struct instruction *instruction, struct progress *progress)
+{
+    uint64_t table_end = 0;
+    note_literal(sweeper, instruction);
+    progress->has_frame |= saves_link(instruction);
+    if (instruction->flow == FLOW_SWITCH) {
+        uint64_t targets[MAX_CASES];
+        for (size_t i = arm_read_table(sweeper->code, address, targets, MAX_CASES, &table_end); i--;)
+            note_branch(sweeper, targets[i], progress);
+    } else if (instruction->flow == FLOW_JUMP && instruction->target > address) {
+        /* A far one from code with no frame is a tail call. */
+        bool is_near = instruction->target - address < LEAF_JUMP_REACH;
+        if (instruction->conditional && (progress->has_frame || is_near))
+            note_branch(sweeper, instruction->target, progress);
+        else if (is_near && !progress->has_frame)
+            progress->leaf_jump = instruction->target;
+    }
+    return MAX(address + instruction->size, table_end | (address & ARM_THUMB_BIT));
+}
+
+/* Whether it calls, pops, or uses a register of the caller's: none of which may come before a prologue. */
+static bool needs_frame(const struct instruction *instruction)
+{
+    uint32_t used = instruction->clobbered;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        used |= REGISTER_BIT(effect->reg) | REGISTER_BIT(effect->base);
+        if (effect->base == ARM_SP && effect->reg != ARM_SP)
+            used &= ~REGISTER_BIT(ARM_SP); /* Arguments may be there. */
+    }
+    return instruction_is_call(instruction) || used & (ARM_CALLEE_SAVED | REGISTER_BIT(ARM_SP));
+}
+
+enum beginning { NO_BEGINNING, LEAF_BEGINNING, PROLOGUE };
+
+/* Judges by its first instructions whether code could begin the function after the one that began at `start`.
+ */
+static enum beginning judge_beginning(struct sweeper *sweeper, uint64_t start, uint64_t first)
+{
+    struct instruction instruction = {0};
+    uint64_t address = first;
+    bool has_branched = false;
+    for (unsigned i = 0; i < BEGINNING_LENGTH; i++, address += instruction.size) {
+        if (is_literal(sweeper, address) ||
+            !decode_at(sweeper, address, instruction.next_context, &instruction))
+            return NO_BEGINNING;
+        bool is_arm_or_it = !arm_is_thumb(address) || instruction.next_context;
+        if (i == 0 && is_arm_or_it && (instruction.conditional || instruction.next_context))
+            return NO_BEGINNING; /* Nothing has set the flags. */
+        if (saves_link(&instruction) || (instruction.may_begin && instruction.effect_count > 1))
+            return PROLOGUE;
+        if (instruction.may_begin)
+            continue;
+        if (needs_frame(&instruction) ||
+            (instruction.flow == FLOW_JUMP && instruction.target > start && instruction.target < first))
+            return NO_BEGINNING;
+        has_branched |= instruction.flow != FLOW_NEXT;
+        if (!instruction_goes_on(&instruction))
+            return instruction.flow == FLOW_TRAP && !has_branched ? NO_BEGINNING : LEAF_BEGINNING;
+    }
+    return LEAF_BEGINNING;
+}
+
+/* Whether a target lies in the midst of the run of code at an address, as when a loop is entered at its test.
+ */
+static bool is_jumped_into(struct sweeper *sweeper, uint64_t target, uint64_t address)
+{
+    struct instruction instruction = {0};
+    if (target <= address)
+        return false;
+    for (; address < target; address += instruction.size)
+        if (!decode_at(sweeper, address, instruction.next_context, &instruction) ||
+            !instruction_goes_on(&instruction))
+            return false;
+    return true;
+}
+
+/* Asked where no branch leads, and the code before stops or may stop. */
+static bool begins_function(struct sweeper *sweeper, const struct progress *progress, uint64_t address,
+                            bool is_after_stop)
+{
+    enum beginning beginning = judge_beginning(sweeper, progress->start, address);
+    return beginning == PROLOGUE ||
+           (beginning == LEAF_BEGINNING && is_after_stop && address > progress->reach &&
+            !is_jumped_into(sweeper, progress->leaf_jump, address));
+}
+
+/* Returns where the next function begins. */
+static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t limit)
+{
+    struct progress progress = {.start = start};
+    struct instruction instruction = {0};
+    bool is_reached = true;
+    uint64_t address = start;
+    limit = MIN(limit, start + MAX_FUNCTION_SIZE);
+    while (address < limit) {
+        if (!decode_at(sweeper, address, instruction.next_context, &instruction))
+            instruction = (struct instruction){.size = arm_is_thumb(address) ? 2 : 4, .flow = FLOW_TRAP};
+        if (!sweeper->window_size)
+            break;
+        uint64_t next = note_instruction(sweeper, address, &instruction, &progress);
+        bool stops = !instruction_goes_on(&instruction), calls = instruction_is_call(&instruction);
+        address = stops || calls || is_literal(sweeper, next) ? skip_gap(sweeper, next) : next;
+        stops |= address != next;
+        is_reached = (is_reached && !stops) || map_find(&sweeper->branch_targets, address);
+        bool may_end = stops || calls || (!is_reached && address % 4 < 2);
+        if (may_end && !map_find(&sweeper->branch_targets, address) &&
+            begins_function(sweeper, &progress, address, stops))
+            break;
+    }
+    return MIN(address, limit);
+}
+
+/* The instructions before a prologue may load literals too. */
+static void note_earlier_literals(struct sweeper *sweeper, uint64_t prologue)
+{
+    struct instruction instruction;
+    for (unsigned back = arm_is_thumb(prologue) ? 2 : 4; back <= 16; back += arm_is_thumb(prologue) ? 2 : 4)
+        if (decode_at(sweeper, prologue - back, 0, &instruction) && instruction.literal > prologue)
+            note_literal(sweeper, &instruction);
+}
+
+static bool pushes_link(uint32_t bits, bool thumb)
+{
+    if (thumb)
+        return (bits & 0xff00) == 0xb500 || (bits & 0xe000ffff) == 0x4000e92d || bits == 0xed04f84d;
+    return (bits & 0xffff4000) == 0xe92d4000 || bits == 0xe52de004;
+}
+
+/* The nearest push of lr before an address; or the floor. */
+static uint64_t find_prologue(struct memory *code, uint64_t address, uint64_t floor)
+{
+    bool thumb = arm_is_thumb(address);
+    unsigned step = thumb ? 2 : 4;
+    while (address >= floor + step) {
+        uint8_t bytes[WINDOW_SIZE + 4] = {0};
+        size_t size = (size_t)MIN(address - floor, (uint64_t)WINDOW_SIZE) / step * step;
+        if (code->read(code, arm_place(address) - size, bytes, size + 2) < size)
+            break;
+        for (; size; size -= step) {
+            uint32_t bits;
+            __builtin_memcpy(&bits, bytes + size - step, sizeof bits);
+            address -= step;
+            if (pushes_link(bits, thumb))
+                return address;
+        }
+    }
+    return floor;
+}
+
+bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end)
+{
+    CLEANUP(sweeper_deinit) struct sweeper sweeper = {.code = code};
+    uint64_t mode = pc & ARM_THUMB_BIT, alignment = mode ? 1 : 3, limit = *end | mode;
+    uint64_t floor =
+        ((MAX(arm_place(*start), pc - MIN(pc, (uint64_t)MAX_FUNCTION_SIZE)) + alignment) & ~alignment) | mode;
+    if (pc < floor || pc >= limit)
+        return false;
+    uint64_t anchor = find_prologue(code, pc, floor), first = anchor, next = anchor;
+    /* A function may begin before its prologue, so only one that follows another has a known start. */
+    for (unsigned tries = 0; first == anchor && tries < MAX_ANCHORS && (anchor > floor || !tries); tries++) {
+        anchor = find_prologue(code, anchor, floor);
+        sweeper_deinit(&sweeper);
+        note_earlier_literals(&sweeper, anchor);
+        for (next = anchor; next <= pc;) {
+            first = next;
+            next = sweep_function(&sweeper, first, limit);
+            if (next <= first)
+                return false;
+        }
+    }
+    *start = first;
+    *end = arm_place(next);
+    return true;
+}
