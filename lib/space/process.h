@@ -42,6 +42,7 @@ struct process {
     int32_t own_pid;     /* As it sees itself, in its PID namespace. */
     uint32_t uid;        /* The owner of the files that it makes. */
     uint64_t start_time; /* Nanoseconds since 1970, to within 10 ms. */
+    bool has_ended;      /* Set once a read of its memory shows that it is gone. */
     bool launched;       /* By us, or by a process that we launched. */
     void *observer;      /* For the target's listener. */
 };

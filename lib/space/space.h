@@ -10,6 +10,9 @@ struct region {
     /* The rest is set by space_find. */
     struct module *module; /* NULL where the code is in no object file. */
     uint64_t bias;         /* The address in the process, less the address in the file. */
+    uint64_t base;         /* The start of the module's lowest mapping. */
+    /* When it was first seen, if it then took the place of another module's code; or 0. */
+    uint64_t replaced_at;
 };
 
 struct space;
@@ -20,7 +23,9 @@ void space_destroy(struct space *space);
 struct process *space_process(const struct space *space);
 /* Reads the mappings again. Keeps the old ones where the process is gone. */
 void space_refresh(struct space *space);
-/* Goes up whenever executable mappings change. Regions last until the next refresh. */
+/* When the last refresh began. */
+uint64_t space_refresh_time(const struct space *space);
+/* Goes up whenever executable mappings change. Regions last until it does. */
 uint64_t space_generation(const struct space *space);
 /* Goes up only when code was unmapped or replaced, so that facts cached by address may be wrong. */
 uint64_t space_epoch(const struct space *space);
@@ -30,5 +35,5 @@ const mapping_vector *space_mappings(const struct space *space);
 const struct mapping *space_find_mapping(const struct space *space, uint64_t address);
 /* The code at an address, with its module opened. NULL where nothing executable is mapped. */
 const struct region *space_find(struct space *space, uint64_t address);
-/* Whether the region's module is still the one in memory. True where that cannot be told. */
+/* Whether the region's module is still the one in memory. If not, the next refresh opens it anew. */
 bool space_is_current(struct space *space, const struct region *region);

@@ -1,0 +1,282 @@
+#include "object/elf/elf.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/util.h"
+#include "object/elf/cfi.h"
+#include "object/elf/debug_files.h"
+#include "object/elf/frame_ranges.h"
+#include "object/elf/source_info.h"
+#include "object/elf/symbols.h"
+
+enum role { MAIN_FILE, DEBUG_FILE, SHARED_DEBUG_FILE, MINI_DEBUG_FILE, ROLE_COUNT };
+
+/* Each part is loaded when it is first needed. */
+struct elf_object {
+    struct object object;
+    int fds[ROLE_COUNT];
+    struct elf_file files[ROLE_COUNT];
+    Dwarf_CFI *eh_frame;
+    struct elf_file *debug_frame_file; /* Or NULL. */
+    struct elf_symbols symbols;
+    code_range_vector frame_ranges;
+    struct source_info *source_info;
+    bool has_tables, has_symbols, has_frame_ranges, has_source_info;
+};
+
+static struct elf_object *elf_of(const struct object *object)
+{
+    return CONTAINER_OF(object, struct elf_object, object);
+}
+
+static void adopt_file(struct elf_object *elf, enum role role, int fd)
+{
+    elf->fds[role] = fd;
+    if (!elf_file_open(&elf->files[role], fd))
+        close_indirect(&elf->fds[role]);
+}
+
+static void destroy(struct object *object)
+{
+    struct elf_object *elf = elf_of(object);
+    source_info_destroy(elf->source_info);
+    elf_symbols_deinit(&elf->symbols);
+    vector_deinit(&elf->frame_ranges);
+    dwarf_cfi_end(elf->eh_frame);
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        elf_file_close(&elf->files[role]);
+        close_indirect(&elf->fds[role]);
+    }
+    vector_deinit(&object->segments);
+    free(object->build_id);
+    free(elf);
+}
+
+static int duplicate(int fd)
+{
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static struct object *clone_object(const struct object *object)
+{
+    const struct elf_object *elf = elf_of(object);
+    struct object *copy = elf_object_open(duplicate(elf->fds[MAIN_FILE]));
+    if (!copy)
+        return NULL;
+    /* The file may have been overwritten in place since. */
+    if (object->build_id && (!copy->build_id || strcmp(object->build_id, copy->build_id) != 0)) {
+        destroy(copy);
+        return NULL;
+    }
+    adopt_file(elf_of(copy), DEBUG_FILE, duplicate(elf->fds[DEBUG_FILE]));
+    adopt_file(elf_of(copy), SHARED_DEBUG_FILE, duplicate(elf->fds[SHARED_DEBUG_FILE]));
+    return copy;
+}
+
+/* The file that has a DWARF section, or NULL. */
+static struct elf_file *file_with_dwarf(struct elf_object *elf, const char *name)
+{
+    for (int role = MAIN_FILE; role <= DEBUG_FILE; role++)
+        if (elf_file_has_dwarf(&elf->files[role], name))
+            return &elf->files[role];
+    return NULL;
+}
+
+static void load_tables(struct elf_object *elf)
+{
+    if (elf->has_tables)
+        return;
+    elf->has_tables = true;
+    elf->eh_frame = dwarf_getcfi_elf(elf->files[MAIN_FILE].elf);
+    elf->debug_frame_file = file_with_dwarf(elf, "frame");
+}
+
+static Dwarf_CFI *debug_frame(struct elf_object *elf)
+{
+    return elf->debug_frame_file ? dwarf_getcfi(elf_file_dwarf(elf->debug_frame_file)) : NULL;
+}
+
+static bool find_rule(struct object *object, uint64_t address, bool in_call, struct frame_rule *rule)
+{
+    (void)in_call;
+    struct elf_object *elf = elf_of(object);
+    load_tables(elf);
+    return cfi_find_rule(elf->eh_frame, object->arch, address, rule) ||
+           cfi_find_rule(debug_frame(elf), object->arch, address, rule);
+}
+
+static bool evaluate_rule(struct object *object, uint64_t address, struct memory *stack,
+                          struct registers *registers, bool *interrupted)
+{
+    struct elf_object *elf = elf_of(object);
+    load_tables(elf);
+    return cfi_evaluate(elf->eh_frame, object->arch, address, stack, registers, interrupted) ||
+           cfi_evaluate(debug_frame(elf), object->arch, address, stack, registers, interrupted);
+}
+
+static struct elf_symbols *symbols_of(struct elf_object *elf)
+{
+    if (elf->has_symbols)
+        return &elf->symbols;
+    elf->has_symbols = true;
+    if (!elf_symbols_add_full_table(&elf->symbols, &elf->files[DEBUG_FILE]) &&
+        !elf_symbols_add_full_table(&elf->symbols, &elf->files[MAIN_FILE])) {
+        if (elf->fds[MINI_DEBUG_FILE] < 0)
+            adopt_file(elf, MINI_DEBUG_FILE, debug_file_unpack_mini(&elf->files[MAIN_FILE]));
+        elf_symbols_add_full_table(&elf->symbols, &elf->files[MINI_DEBUG_FILE]);
+    }
+    /* A partly stripped table may lack them. */
+    elf_symbols_add_exports(&elf->symbols, &elf->files[MAIN_FILE]);
+    return &elf->symbols;
+}
+
+static bool find_frame_range(struct elf_object *elf, uint64_t address, struct code_range *range)
+{
+    if (!elf->has_frame_ranges) {
+        elf->has_frame_ranges = true;
+        load_tables(elf);
+        frame_ranges_from_eh_frame(&elf->files[MAIN_FILE], &elf->frame_ranges);
+        if (elf->debug_frame_file)
+            frame_ranges_from_debug_frame(elf->debug_frame_file, &elf->frame_ranges);
+        vector_sort(&elf->frame_ranges, compare_leading_key);
+    }
+    size_t rank = vector_rank(&elf->frame_ranges, address);
+    if (!rank || address >= elf->frame_ranges.items[rank - 1].end)
+        return false;
+    *range = elf->frame_ranges.items[rank - 1];
+    return true;
+}
+
+/* Where the section around an address ends, or 0. */
+static uint64_t section_end(const struct elf_file *file, uint64_t address)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+            address - header.sh_addr < header.sh_size)
+            return header.sh_addr + header.sh_size;
+    return 0;
+}
+
+/* A symbol of no size is believed only as far as something else shows where its code ends. */
+static const char *find_named_function(struct elf_object *elf, uint64_t address, struct code_range *range)
+{
+    struct elf_symbol symbol;
+    uint64_t next_start;
+    if (!elf_symbols_at(symbols_of(elf), elf->object.arch, address, &symbol, &next_start))
+        return NULL;
+    uint64_t end = symbol.start + symbol.size;
+    struct code_range entry;
+    if (!symbol.size && find_frame_range(elf, address, &entry)) {
+        if (entry.start == symbol.start || (elf->symbols.is_complete && entry.start < symbol.start))
+            end = MIN(entry.end, next_start);
+    } else if (!symbol.size && elf->symbols.is_complete) {
+        end = section_end(&elf->files[MAIN_FILE], symbol.start);
+        end = MIN(end, next_start);
+    }
+    *range = (struct code_range){symbol.start | symbol.mode_bits, end};
+    return address < end ? symbol.name : NULL;
+}
+
+static bool find_function(struct object *object, uint64_t address, struct code_range *function)
+{
+    return find_named_function(elf_of(object), address, function) ||
+           find_frame_range(elf_of(object), address, function);
+}
+
+static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
+{
+    return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
+}
+
+static void load_source_info(struct elf_object *elf)
+{
+    elf->has_source_info = true;
+    if (elf->fds[DEBUG_FILE] < 0 && !file_with_dwarf(elf, "info")) {
+        adopt_file(elf, DEBUG_FILE, debug_file_download(elf->object.build_id));
+        elf_symbols_deinit(&elf->symbols);
+        elf->has_symbols = false;
+    }
+    struct elf_file *file = file_with_dwarf(elf, "info");
+    Dwarf *dwarf = file ? elf_file_dwarf(file) : NULL;
+    if (!dwarf)
+        return;
+    const char *shared_path;
+    AUTO_FREE char *shared_id = debug_file_shared_id(file, &shared_path);
+    if (shared_id) {
+        if (elf->fds[SHARED_DEBUG_FILE] < 0)
+            adopt_file(elf, SHARED_DEBUG_FILE, debug_file_download(shared_id));
+        /* Left to itself, libdw would open whatever path the file names. */
+        Dwarf *shared = elf_file_dwarf(&elf->files[SHARED_DEBUG_FILE]);
+        if (!shared || elf_file_has_section(&elf->files[SHARED_DEBUG_FILE], ".gnu_debugaltlink"))
+            return;
+        dwarf_setalt(dwarf, shared);
+    }
+    elf->source_info = source_info_create(dwarf);
+}
+
+static void describe(struct object *object, uint64_t address, source_frame_vector *frames)
+{
+    struct elf_object *elf = elf_of(object);
+    if (!elf->has_source_info)
+        load_source_info(elf);
+    struct code_range range;
+    vector_push(frames, {.name = find_named_function(elf, address, &range)});
+    if (elf->source_info)
+        source_info_describe(elf->source_info, address, frames);
+}
+
+struct object *elf_object_open(int fd)
+{
+    static const struct object_ops ops = {destroy,       clone_object, find_rule, evaluate_rule,
+                                          find_function, find_symbol,  describe};
+    struct elf_object *elf = xcalloc(1, sizeof *elf);
+    struct object *object = &elf->object;
+    object->ops = &ops;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        adopt_file(elf, role, role == MAIN_FILE ? fd : -1);
+    const struct elf_file *file = &elf->files[MAIN_FILE];
+    GElf_Ehdr header;
+    if (!gelf_getehdr(file->elf, &header) ||
+        !(object->arch = arch_for_elf(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4))) {
+        destroy(object);
+        return NULL;
+    }
+    object->entry = header.e_entry;
+    object->build_id = elf_file_build_id(file, &object->build_id_address);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz, segment.p_memsz,
+                                            segment.p_flags & PF_X, segment.p_flags & PF_W});
+    return object;
+}
+
+void elf_object_find_debug_files(struct object *object, const char *path, struct file_opener *opener,
+                                 const struct debug_search *search)
+{
+    struct elf_object *elf = elf_of(object);
+    if (!file_with_dwarf(elf, "info"))
+        adopt_file(elf, DEBUG_FILE,
+                   debug_file_find(&elf->files[MAIN_FILE], path, object->build_id, opener, search));
+    const struct elf_file *file = file_with_dwarf(elf, "info");
+    if (file)
+        adopt_file(elf, SHARED_DEBUG_FILE, debug_file_find_shared(file, path, opener, search));
+}
+
+struct object *elf_object_find(const char *path, const char *build_id, const struct debug_search *search)
+{
+    if (!build_id || !*build_id || build_id[strspn(build_id, "0123456789abcdef")])
+        return NULL;
+    struct object *object = elf_object_open(open_regular_file(path));
+    if (!object || !object->build_id || strcmp(object->build_id, build_id) != 0) {
+        object_destroy(object);
+        int fd = debug_file_find(&(struct elf_file){0}, path, build_id, NULL, search);
+        object = elf_object_open(fd >= 0 ? fd : debug_file_download(build_id));
+    }
+    if (object)
+        elf_object_find_debug_files(object, path, NULL, search);
+    return object;
+}

@@ -1,0 +1,180 @@
+#include "object/elf/file.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#include "base/text.h"
+
+enum { COMPRESSED_WITH_ZSTD = 2, MAX_BUILD_ID_SIZE = 64, MAX_NOTES_SIZE = 64 * 1024, MAX_SEGMENTS = 1024 };
+#define MAPPED_FROM_SIZE (INT64_C(256) << 20)
+#define MAX_DECOMPRESSED_SIZE (UINT64_C(1) << 31)
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+bool elf_file_open(struct elf_file *file, int fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+    *file = (struct elf_file){0};
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    /* A mapped file that someone cuts short raises SIGBUS, so only those too large to read are mapped. */
+    file->elf = elf_begin(fd, status.st_size >= MAPPED_FROM_SIZE ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+    GElf_Ehdr header;
+    if (file->elf && gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
+        header.e_phnum <= MAX_SEGMENTS)
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    dwarf_end(file->dwarf);
+    elf_end(file->elf);
+    vector_for_each (buffer, &file->buffers)
+        free(*buffer);
+    vector_deinit(&file->buffers);
+    *file = (struct elf_file){0};
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (!file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS || !header->sh_size)
+            continue;
+        const char *found = elf_strptr(file->elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, name, &header) != NULL;
+}
+
+struct reader elf_file_section_bytes(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Data *data = elf_rawdata(elf_file_section(file, name, &header), NULL);
+    return data ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file, const char *name)
+{
+    AUTO_TEXT plain = {0};
+    AUTO_TEXT compressed = {0};
+    text_printf(&plain, ".debug_%s", name);
+    text_printf(&compressed, ".zdebug_%s", name);
+    return elf_file_has_section(file, plain.data) || elf_file_has_section(file, compressed.data);
+}
+
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment)
+{
+    for (int i = 0; gelf_getphdr(file->elf, i, segment); i++)
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
+Elf_Data *elf_file_loaded_bytes(const struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        uint64_t offset = address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
+            return elf_getdata_rawchunk(file->elf, (int64_t)(segment.p_offset + offset),
+                                        (size_t)MIN(size, segment.p_filesz - offset), type);
+    }
+    return NULL;
+}
+
+static char *build_id_in_notes(Elf_Data *notes, uint64_t notes_address, uint64_t *address)
+{
+    GElf_Nhdr note;
+    size_t next = 0, name, bytes;
+    while (notes && (next = gelf_getnote(notes, next, &note, &name, &bytes))) {
+        const char *data = notes->d_buf;
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != 4 || memcmp(data + name, "GNU", 4) != 0 ||
+            note.n_descsz < 2 || note.n_descsz > MAX_BUILD_ID_SIZE)
+            continue;
+        if (address)
+            *address = notes_address ? notes_address + bytes : 0;
+        return hex_string(data + bytes, note.n_descsz);
+    }
+    return NULL;
+}
+
+char *elf_file_build_id(const struct elf_file *file, uint64_t *address)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section(file, ".note.gnu.build-id", &header);
+    char *id = section ? build_id_in_notes(elf_getdata(section, NULL), header.sh_addr, address) : NULL;
+    GElf_Phdr segment;
+    for (int i = 0; !id && gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type != PT_NOTE || segment.p_filesz > MAX_NOTES_SIZE)
+            continue;
+        Elf_Data *notes = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset, (size_t)segment.p_filesz,
+                                               segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+        id = build_id_in_notes(notes, segment.p_vaddr, address);
+    }
+    return id;
+}
+
+/* libelf before 0.189 knows no zstd, so the section's data is swapped for its decompressed form. */
+static void decompress_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+{
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    void *plain = malloc(size);
+    if (!plain || !data || !raw || raw->d_size < skipped ||
+        ZSTD_decompress(plain, size, (const char *)raw->d_buf + skipped, raw->d_size - skipped) != size) {
+        free(plain);
+        return;
+    }
+    vector_push(&file->buffers, plain);
+    data->d_buf = raw->d_buf = plain;
+    data->d_size = raw->d_size = size;
+    data->d_type = ELF_T_BYTE;
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    header->sh_size = size;
+    gelf_update_shdr(section, header);
+}
+
+static bool prepare_compressed_sections(struct elf_file *file)
+{
+    uint64_t allowance = MAX_DECOMPRESSED_SIZE;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr compression;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+            !gelf_getchdr(section, &compression))
+            continue;
+        if (compression.ch_size > allowance)
+            return false;
+        allowance -= compression.ch_size;
+        if (compression.ch_type == COMPRESSED_WITH_ZSTD)
+            decompress_zstd(file, section, &header, (size_t)compression.ch_size);
+    }
+    return true;
+}
+
+Dwarf *elf_file_dwarf(struct elf_file *file)
+{
+    if (!file->tried_dwarf && file->elf && prepare_compressed_sections(file))
+        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    file->tried_dwarf = true;
+    return file->dwarf;
+}

@@ -1,0 +1,34 @@
+/* One ELF file, open in libelf. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "base/reader.h"
+#include "base/vector.h"
+
+/* Start with {0}. Borrows its descriptor. */
+struct elf_file {
+    Elf *elf;
+    Dwarf *dwarf;
+    bool tried_dwarf;
+    VECTOR(void *) buffers; /* Sections that were decompressed here. */
+};
+
+bool elf_file_open(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+
+/* NULL where the section is absent or has no bytes in this file. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+bool elf_file_has_section(const struct elf_file *file, const char *name);
+/* Empty where the section is absent. */
+struct reader elf_file_section_bytes(const struct elf_file *file, const char *name);
+/* Also finds .zdebug_NAME. */
+bool elf_file_has_dwarf(const struct elf_file *file, const char *name);
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *segment);
+/* The file's bytes from a load address on: `size` of them, or all up to the segment's end if that is less. */
+Elf_Data *elf_file_loaded_bytes(const struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type);
+/* In hex, for the caller to free; or NULL. `address` may be NULL. */
+char *elf_file_build_id(const struct elf_file *file, uint64_t *address);
+/* Loads the DWARF sections on first use. NULL where there are none. */
+Dwarf *elf_file_dwarf(struct elf_file *file);

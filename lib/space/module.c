@@ -1,0 +1,89 @@
+#include "space/module.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "base/random.h"
+#include "base/util.h"
+
+struct module_set {
+    struct debug_search search;
+    VECTOR(struct module *) all;
+    struct map newest_by_file;
+};
+
+struct module_set *module_set_create(const struct debug_search *search)
+{
+    struct module_set *set = xcalloc(1, sizeof *set);
+    if (search)
+        set->search = *search;
+    return set;
+}
+
+void module_set_destroy(struct module_set *set)
+{
+    if (!set)
+        return;
+    vector_for_each (module, &set->all) {
+        object_destroy((*module)->object);
+        free((*module)->path);
+        free(*module);
+    }
+    vector_deinit(&set->all);
+    map_deinit(&set->newest_by_file);
+    free(set);
+}
+
+uint64_t object_build_id_offset(const struct object *object)
+{
+    vector_for_each (segment, &object->segments)
+        if (segment->file_size && object->build_id && object->build_id_address)
+            return object->build_id_address - (segment->address - segment->file_offset);
+    return 0;
+}
+
+bool module_is_at(const struct module *module, struct process *process, uint64_t base)
+{
+    uint8_t mark[sizeof module->mark];
+    if (!module->mark_size)
+        return true;
+    if (!memory_read(&process->memory, base + module->mark_offset, mark, module->mark_size))
+        return process->has_ended;
+    return memcmp(mark, module->mark, module->mark_size) == 0;
+}
+
+/* From the file's build id where there is one, since the memory may already hold another file. */
+static void take_mark(struct module *module, struct process *process, uint64_t base)
+{
+    module->mark_offset = object_build_id_offset(module->object);
+    if (!module->mark_offset) {
+        module->mark_size = process->memory.read(&process->memory, base, module->mark, sizeof module->mark);
+        return;
+    }
+    const char *digits = module->object->build_id;
+    module->mark_size = MIN(strlen(digits) / 2, sizeof module->mark);
+    for (size_t i = 0; i < module->mark_size; i++)
+        module->mark[i] = (uint8_t)strtoul((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
+}
+
+struct module *module_set_open(struct module_set *set, struct process *process, const struct mapping *first)
+{
+    uint64_t key = mix_bits(first->device) ^ first->inode;
+    struct module *newest = map_get_pointer(&set->newest_by_file, key);
+    for (struct module *module = newest; module; module = module->older)
+        if ((first->inode || strcmp(module->path, first->path) == 0) &&
+            module_is_at(module, process, first->start))
+            return module;
+
+    struct object *object = process->ops->open_object(process, first, &set->search);
+    if (!object)
+        return NULL;
+    struct module *module = xcalloc(1, sizeof *module);
+    *module = (struct module){
+        .index = (uint32_t)set->all.count, .path = xstrdup(first->path), .object = object, .older = newest};
+    take_mark(module, process, first->start);
+    vector_push(&set->all, module);
+    map_put_pointer(&set->newest_by_file, key, module);
+    return module;
+}

@@ -1,0 +1,210 @@
+#include "space/space.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/util.h"
+
+enum { MAX_MAPPINGS_OF_A_FILE = 256 };
+
+struct slot {
+    struct region region;
+    size_t mapping; /* Its index. */
+    uint64_t device, inode, file_offset;
+    bool is_opened, is_stale;
+};
+
+typedef VECTOR(struct slot) slot_vector;
+
+struct space {
+    struct process *process;
+    struct module_set *modules;
+    mapping_vector mappings;
+    slot_vector slots;
+    uint64_t generation, epoch, refresh_time;
+};
+
+static void free_mappings(mapping_vector *mappings)
+{
+    vector_for_each (mapping, mappings)
+        free(mapping->path);
+    vector_deinit(mappings);
+}
+
+struct space *space_create(struct process *process, struct module_set *modules)
+{
+    struct space *space = xcalloc(1, sizeof *space);
+    space->process = process;
+    space->modules = modules;
+    space_refresh(space);
+    return space;
+}
+
+void space_destroy(struct space *space)
+{
+    if (!space)
+        return;
+    free_mappings(&space->mappings);
+    vector_deinit(&space->slots);
+    free(space);
+}
+
+struct process *space_process(const struct space *space)
+{
+    return space->process;
+}
+
+static struct slot *find_slot(const slot_vector *slots, uint64_t address)
+{
+    size_t rank = vector_rank(slots, address);
+    return rank && address < slots->items[rank - 1].region.end ? &slots->items[rank - 1] : NULL;
+}
+
+static bool is_same_code(const struct slot *old, const struct slot *fresh)
+{
+    return old->region.start == fresh->region.start &&old->region.end == fresh->region.end &&
+           old->device == fresh->device &&old->inode == fresh->inode &&
+           old->file_offset == fresh->file_offset && !old->is_stale;
+}
+
+/* Carries opened modules over to the new slots. Returns whether anything differs. */
+static bool inherit(struct space *space, slot_vector *slots)
+{
+    bool changed = slots->count != space->slots.count;
+    vector_for_each (old, &space->slots) {
+        struct slot *fresh = find_slot(slots, old->region.start);
+        if (fresh && is_same_code(old, fresh)) {
+            const char *path = fresh->region.path;
+            fresh->region = old->region;
+            fresh->region.path = path;
+            fresh->is_opened = old->is_opened;
+            continue;
+        }
+        changed = true;
+        space->epoch += old->region.module != NULL;
+        if (fresh && old->inode && (old->inode != fresh->inode || old->is_stale))
+            fresh->region.replaced_at = clock_now();
+    }
+    return changed;
+}
+
+void space_refresh(struct space *space)
+{
+    space->refresh_time = clock_now();
+    mapping_vector mappings = {0};
+    if (!space->process->ops->list_mappings(space->process, &mappings)) {
+        free_mappings(&mappings);
+        return;
+    }
+    slot_vector slots = {0};
+    vector_for_each (mapping, &mappings)
+        if (mapping->executable)
+            vector_push(&slots, {{mapping->start, mapping->end, mapping->path},
+                                 (size_t)(mapping - mappings.items),
+                                 mapping->device,
+                                 mapping->inode,
+                                 mapping->file_offset});
+    if (inherit(space, &slots)) {
+        space->generation++;
+        vector_deinit(&space->slots);
+        space->slots = slots;
+    } else {
+        for (size_t i = 0; i < slots.count; i++)
+            space->slots.items[i] = slots.items[i];
+        vector_deinit(&slots);
+    }
+    free_mappings(&space->mappings);
+    space->mappings = mappings;
+}
+
+uint64_t space_refresh_time(const struct space *space)
+{
+    return space->refresh_time;
+}
+
+uint64_t space_generation(const struct space *space)
+{
+    return space->generation;
+}
+
+uint64_t space_epoch(const struct space *space)
+{
+    return space->epoch;
+}
+
+const mapping_vector *space_mappings(const struct space *space)
+{
+    return &space->mappings;
+}
+
+const struct mapping *space_find_mapping(const struct space *space, uint64_t address)
+{
+    size_t rank = vector_rank(&space->mappings, address);
+    return rank && address < space->mappings.items[rank - 1].end ? &space->mappings.items[rank - 1] : NULL;
+}
+
+/* The nearest mapping of the file's first page, at or below this one. */
+static const struct mapping *find_header(const struct space *space, size_t index)
+{
+    const struct mapping *code = &space->mappings.items[index];
+    for (size_t back = 0; back <= index && back < MAX_MAPPINGS_OF_A_FILE; back++) {
+        const struct mapping *mapping = code - back;
+        if (mapping->inode != code->inode || mapping->device != code->device || !mapping->path ||
+            mapping->file_offset)
+            continue;
+        /* lld can start several segments in the first page. They lie side by side. */
+        while (code->inode && mapping > space->mappings.items && mapping[-1].inode == code->inode &&
+               mapping[-1].device == code->device && !mapping[-1].file_offset && mapping[-1].path &&
+               !mapping[-1].writable && !mapping[-1].executable && mapping[-1].readable &&
+               mapping[-1].end == mapping->start && mapping[-1].end - mapping[-1].start <= 64 * 1024 &&
+               mapping->executable)
+            mapping--;
+        return mapping;
+    }
+    return code;
+}
+
+/* A page can hold the end of one segment and the start of the next, so the executable one decides. */
+static bool find_bias(const struct object *object, const struct mapping *mapping, uint64_t *bias)
+{
+    uint64_t best = 0, end = mapping->file_offset + (mapping->end - mapping->start);
+    vector_for_each (segment, &object->segments) {
+        uint64_t low = MAX(mapping->file_offset, segment->file_offset);
+        uint64_t high = MIN(end, segment->file_offset + segment->file_size);
+        uint64_t score = high > low ? (high - low) | (uint64_t)segment->executable << 63 : 0;
+        if (score > best) {
+            best = score;
+            *bias = mapping->start - mapping->file_offset - (segment->address - segment->file_offset);
+        }
+    }
+    return best != 0;
+}
+
+static void open_slot(struct space *space, struct slot *slot)
+{
+    slot->is_opened = true;
+    const struct mapping *mapping = &space->mappings.items[slot->mapping];
+    if (!mapping->path)
+        return;
+    const struct mapping *first = find_header(space, slot->mapping);
+    struct module *module = module_set_open(space->modules, space->process, first);
+    if (module && find_bias(module->object, mapping, &slot->region.bias)) {
+        slot->region.module = module;
+        slot->region.base = first->start;
+    }
+}
+
+const struct region *space_find(struct space *space, uint64_t address)
+{
+    struct slot *slot = find_slot(&space->slots, address);
+    if (slot && !slot->is_opened)
+        open_slot(space, slot);
+    return slot ? &slot->region : NULL;
+}
+
+bool space_is_current(struct space *space, const struct region *region)
+{
+    if (!region->module || module_is_at(region->module, space->process, region->base))
+        return true;
+    CONTAINER_OF(region, struct slot, region)->is_stale = true;
+    return false;
+}

@@ -1,0 +1,47 @@
+/* What is known about one code address, cached so that a warm walk parses nothing. */
+#pragma once
+
+#include "base/map.h"
+#include "unwind/unwinder.h"
+
+enum answer { UNASKED, YES, NO };
+
+struct site {
+    uint64_t pc;
+    bool in_call;
+    const struct region *region;
+    uint64_t generation; /* Of the space, when `region` was found. */
+    uint64_t identity;   /* Of the managed code that the rules are for, or 0. */
+    uint64_t time;       /* When the rules were worked out. */
+    struct code_range managed_bounds;
+    bool keeps_frame_pointer;
+    bool has_stated_rule;
+    struct frame_rule stated; /* From a table, the runtime or a signal trampoline; or RULE_NONE. */
+    uint8_t follows_call;     /* enum answer */
+    uint64_t callee;
+    struct frame_rule *analyses[2]; /* By code_query.needs_stack_pointer; NULL until asked for. */
+};
+
+struct site_cache {
+    struct space *space;
+    struct unwinder_options options;
+    struct map by_address;
+    uint64_t epoch;
+    struct map strays; /* Pages that a refresh found no code in, and when. */
+    uint64_t time;     /* Of the sample being walked. */
+};
+
+void site_cache_deinit(struct site_cache *cache);
+/* Drops what may have gone stale. Sites last until the next call. */
+void site_cache_begin_walk(struct site_cache *cache, uint64_t time);
+/* NULL where no code is mapped there. Gives the managed code's name, if any. */
+struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, const char **name);
+
+/* pc, or an address within the call before it. */
+uint64_t site_address(const struct site_cache *cache, const struct site *site);
+/* The function around the site, as addresses in the process. */
+bool site_function(const struct site_cache *cache, const struct site *site, struct code_range *function);
+/* NULL where the analysis is not sure. */
+const struct frame_rule *site_analyse(struct site_cache *cache, struct site *site, bool needs_stack_pointer);
+/* UNASKED where the code cannot be read, as after the process's end. */
+enum answer site_follows_call(struct site_cache *cache, struct site *site);

@@ -1,0 +1,252 @@
+#include "unwind/step.h"
+
+#include "base/util.h"
+
+enum trust { GUESSED, STATED };
+
+static size_t read_noting_misses(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct stepper *stepper = CONTAINER_OF(memory, struct stepper, memory);
+    size_t done = stepper->stack->read(stepper->stack, address, buffer, size);
+    if (done < size && !stepper->missing_address)
+        stepper->missing_address = address + done;
+    return done;
+}
+
+struct stepper stepper_over(struct site_cache *sites, struct memory *stack)
+{
+    return (struct stepper){.memory = {read_noting_misses},
+                            .stack = stack,
+                            .sites = sites,
+                            .arch = space_process(sites->space)->arch};
+}
+
+static uint64_t to_address(const struct arch *arch, uint64_t value)
+{
+    return arch->word_size == 4 ? (uint32_t)value : value;
+}
+
+static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule, struct registers *registers)
+{
+    const struct arch *arch = stepper->arch;
+    if (!registers_has(registers, rule->cfa_register)) {
+        stepper->lacked_register = true;
+        return false;
+    }
+    uint64_t sp = registers->value[arch->stack_pointer];
+    uint64_t cfa = to_address(arch, registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset);
+    registers->known &= ~rule->lost;
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        unsigned number = rule->saved_register[i];
+        uint64_t slot = to_address(arch, cfa + (uint64_t)(int64_t)rule->saved_offset[i]), value;
+        /* In an epilogue gcc's rules still name slots that were popped; the register then has the value. */
+        bool is_popped = slot < sp && sp - slot <= 128;
+        if (memory_read_word(is_popped ? stepper->stack : &stepper->memory, slot, arch->word_size, &value))
+            registers_set(registers, number, value);
+        else if (!is_popped)
+            return false;
+    }
+    if (!registers_has(registers, rule->return_register)) {
+        stepper->lacked_register = true;
+        return false;
+    }
+    registers->pc = registers->value[rule->return_register] & ~registers->signature_mask;
+    registers->known &= arch->callee_saved & ~REGISTER_BIT(arch->return_address);
+    registers_set(registers, arch->stack_pointer, cfa);
+    return true;
+}
+
+static bool arrive(struct stepper *stepper, struct cursor *caller, bool in_call)
+{
+    caller->is_doubtful = caller->is_root = false;
+    caller->site = site_find(stepper->sites, caller->registers.pc, in_call, &caller->name);
+    return caller->site != NULL;
+}
+
+static bool recover(struct stepper *stepper, const struct registers *registers, struct cursor *caller)
+{
+    struct code_source *managed = stepper->sites->options.managed;
+    struct cursor recovered = {.registers = *registers};
+    if (!managed || !managed->recover || !managed->recover(managed, stepper->stack, &recovered.registers) ||
+        !arrive(stepper, &recovered, false))
+        return false;
+    *caller = recovered;
+    return true;
+}
+
+/* makecontext plants the start of a function of its own as a coroutine's last return address. */
+static bool arrive_at_coroutine_root(struct stepper *stepper, struct cursor *caller)
+{
+    struct cursor root = *caller;
+    struct code_range function;
+    uint64_t address, size;
+    if (!arrive(stepper, &root, false) || !root.site->region->module ||
+        !site_function(stepper->sites, root.site, &function) || function.start != root.registers.pc)
+        return false;
+    struct object *object = root.site->region->module->object;
+    if (!object->ops->find_symbol(object, "makecontext", &address, &size))
+        return false;
+    *caller = root;
+    caller->is_root = true;
+    return true;
+}
+
+/* Checks the registers that a rule gave for a caller. */
+static bool accept_return(struct stepper *stepper, const struct cursor *frame, enum trust trust,
+                          struct cursor *caller)
+{
+    unsigned sp = stepper->arch->stack_pointer;
+    /* Only a leaf can have no frame of its own. */
+    if (caller->registers.value[sp] < frame->registers.value[sp] + frame->site->in_call ||
+        !arrive(stepper, caller, true))
+        return false;
+    if (caller->site->stated.kind == RULE_SIGNAL)
+        return true;
+    enum answer follows_call = site_follows_call(stepper->sites, caller->site);
+    if (follows_call == YES)
+        return true;
+    if (follows_call == NO && (recover(stepper, &caller->registers, caller) ||
+                               (trust == STATED && arrive_at_coroutine_root(stepper, caller))))
+        return true;
+    caller->is_doubtful = follows_call == NO;
+    return trust == STATED;
+}
+
+static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, const struct frame_rule *rule,
+                         enum trust trust, struct cursor *caller)
+{
+    const struct arch *arch = stepper->arch;
+    struct registers *registers = &caller->registers;
+    *registers = frame->registers;
+    if (rule->kind == RULE_OFFSETS)
+        return apply_offsets(stepper, rule, registers) && accept_return(stepper, frame, trust, caller);
+    if (rule->kind == RULE_SIGNAL) {
+        uint64_t context = registers->value[arch->stack_pointer] + (uint64_t)(int64_t)rule->cfa_offset;
+        return arch->read_signal_context(&stepper->memory, context, registers) && arrive(stepper, caller, false);
+    }
+    uint64_t address = site_address(stepper->sites, frame->site);
+    const struct region *region = space_find(stepper->sites->space, address);
+    struct object *object = rule->kind == RULE_EXPRESSION && region && region->module ? region->module->object : NULL;
+    bool interrupted = false;
+    if (!object || !object->ops->evaluate_rule)
+        return false;
+    if (!object->ops->evaluate_rule(object, address - region->bias, &stepper->memory, registers, &interrupted)) {
+        stepper->lacked_register = (frame->registers.known & arch->callee_saved) != arch->callee_saved;
+        return false;
+    }
+    return interrupted ? arrive(stepper, caller, false) : accept_return(stepper, frame, trust, caller);
+}
+
+bool step_by_guess(struct stepper *stepper, const struct cursor *frame, const struct frame_rule *rule,
+                   struct cursor *caller)
+{
+    return rule && step_by_rule(stepper, frame, rule, GUESSED, caller);
+}
+
+static bool step_by_frame_pointer(struct stepper *stepper, const struct cursor *frame, enum trust trust,
+                                  struct cursor *caller)
+{
+    struct frame_rule layouts[ARCH_MAX_FRAME_LAYOUTS];
+    size_t count = stepper->arch->frame_layouts(frame->registers.pc, layouts);
+    uint64_t sp = frame->registers.value[stepper->arch->stack_pointer];
+    for (size_t i = 0; i < count; i++) {
+        /* Any value may be in that register, and one far from the stack is no reason to copy more. */
+        uint64_t missing_address = stepper->missing_address;
+        if (step_by_rule(stepper, frame, &layouts[i], count == 1 ? trust : GUESSED, caller))
+            return true;
+        if (stepper->missing_address - sp > 1 << 20)
+            stepper->missing_address = missing_address;
+    }
+    return false;
+}
+
+static bool step_by_foreign_unwinder(struct stepper *stepper, const struct cursor *frame, enum trust trust,
+                                     struct cursor *caller)
+{
+    const struct unwinder_options *options = &stepper->sites->options;
+    caller->registers = frame->registers;
+    return options->foreign_step &&
+           options->foreign_step(space_process(stepper->sites->space),
+                                 trust == STATED ? &stepper->memory : stepper->stack, frame->site->in_call,
+                                 &caller->registers) &&
+           accept_return(stepper, frame, trust, caller);
+}
+
+static bool step_by_analysis(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+                             bool *is_root)
+{
+    const struct frame_rule *rule = site_analyse(stepper->sites, frame->site, false);
+    *is_root = rule && rule->kind == RULE_ROOT;
+    return !*is_root && step_by_guess(stepper, frame, rule, caller);
+}
+
+static bool step_without_tables(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+                                bool *is_root)
+{
+    struct site *site = frame->site;
+    if (site->keeps_frame_pointer && site->in_call && step_by_frame_pointer(stepper, frame, STATED, caller))
+        return true;
+    if (step_by_analysis(stepper, frame, caller, is_root))
+        return true;
+    if (*is_root || stepper->missing_address || stepper->lacked_register)
+        return false;
+    /* With no call in progress, the code may be a stub that has no frame. */
+    if (!site->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller))
+        return true;
+    return step_by_frame_pointer(stepper, frame, site->keeps_frame_pointer ? STATED : GUESSED, caller) ||
+           (!site->identity && !stepper->lacked_register &&
+            step_by_foreign_unwinder(stepper, frame, GUESSED, caller));
+}
+
+static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+                             bool *is_root)
+{
+    struct site *site = frame->site;
+    if (site->stated.kind == RULE_NONE) {
+        if (step_without_tables(stepper, frame, caller, is_root))
+            return true;
+    } else if (step_by_rule(stepper, frame, &site->stated, STATED, caller)) {
+        /* Hand-written assembly does not always keep its table true. */
+        struct cursor analysed;
+        bool ignored;
+        if (caller->is_doubtful && step_by_analysis(stepper, frame, &analysed, &ignored))
+            *caller = analysed;
+        return true;
+    } else if (!stepper->missing_address && !stepper->lacked_register &&
+               step_by_analysis(stepper, frame, caller, is_root)) {
+        return true;
+    }
+    if (*is_root)
+        return false;
+    if (stepper->lacked_register)
+        return step_by_guess(stepper, frame, site_analyse(stepper->sites, site, true), caller);
+    return !stepper->missing_address && recover(stepper, &frame->registers, caller);
+}
+
+static bool step_by_method(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+                           bool *is_root)
+{
+    const struct frame_rule *stated = &frame->site->stated;
+    enum unwind_method method = stepper->sites->options.method;
+    if (method == UNWIND_AUTO)
+        return step_by_any_rule(stepper, frame, caller, is_root);
+    if (method == UNWIND_DWARF || stated->kind == RULE_SIGNAL)
+        return step_by_rule(stepper, frame, stated, STATED, caller);
+    if (method == UNWIND_FRAME_POINTER)
+        return step_by_frame_pointer(stepper, frame, GUESSED, caller);
+    return step_by_foreign_unwinder(stepper, frame, STATED, caller);
+}
+
+bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller, enum stop_reason *reason)
+{
+    stepper->missing_address = 0;
+    stepper->lacked_register = false;
+    bool is_root = frame->is_root || frame->site->stated.kind == RULE_ROOT;
+    if (!is_root && step_by_method(stepper, frame, caller, &is_root))
+        return true;
+    *reason = is_root                    ? STOP_ROOT
+              : stepper->missing_address ? STOP_NEEDS_STACK
+              : stepper->lacked_register ? STOP_NEEDS_REGISTER
+                                         : STOP_NO_RULE;
+    return false;
+}
