@@ -61,8 +61,8 @@ static struct slot *find_slot(const slot_vector *slots, uint64_t address)
 
 static bool is_same_code(const struct slot *old, const struct slot *fresh)
 {
-    return old->region.start == fresh->region.start &&old->region.end == fresh->region.end &&
-           old->device == fresh->device &&old->inode == fresh->inode &&
+    return old->region.start == fresh->region.start && old->region.end == fresh->region.end &&
+           old->device == fresh->device && old->inode == fresh->inode &&
            old->file_offset == fresh->file_offset && !old->is_stale;
 }
 

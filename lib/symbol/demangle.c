@@ -38,7 +38,7 @@ static bool try_demangler(struct text *text, const char *symbol, int flags,
 /* Copies and pieces of a function are that function, so that its samples merge. */
 static void drop_suffixes(char *symbol)
 {
-    static const char *const suffixes[] = {".cold", ".part.",     ".isra.",   ".constprop.",
+    static const char *const suffixes[] = {".cold",  ".part.",     ".isra.",   ".constprop.",
                                            ".llvm.", ".lto_priv.", ".__uniq.", ".localalias"};
     if (*symbol)
         symbol[1 + strcspn(symbol + 1, "@")] = '\0';

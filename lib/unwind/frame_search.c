@@ -6,7 +6,8 @@ static bool reaches_root(struct stepper *stepper, const struct cursor *start, ui
 {
     struct cursor frames[2] = {*start};
     enum stop_reason reason = STOP_NO_PROGRESS;
-    for (unsigned i = 0; i < MAX_PROBED_FRAMES && step(stepper, &frames[i & 1], &frames[~i & 1], &reason); i++)
+    for (unsigned i = 0; i < MAX_PROBED_FRAMES && step(stepper, &frames[i & 1], &frames[~i & 1], &reason);
+         i++)
         if (frames[~i & 1].is_doubtful)
             return false;
     if (reason == STOP_NEEDS_STACK)

@@ -51,7 +51,8 @@ static uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool in_cal
 
 uint64_t site_address(const struct site_cache *cache, const struct site *site)
 {
-    return lookup_address(process_of(cache)->arch, site->pc, site->in_call && site->stated.kind != RULE_SIGNAL);
+    return lookup_address(process_of(cache)->arch, site->pc,
+                          site->in_call && site->stated.kind != RULE_SIGNAL);
 }
 
 /* An address in no known code may be in new code, or be garbage that must not cost a refresh each time. */
@@ -91,7 +92,8 @@ static struct code_query query_for(const struct site_cache *cache, const struct 
 {
     struct code_range function;
     site_function(cache, site, &function);
-    return (struct code_query){&process_of(cache)->memory, site->pc, site->in_call, function.start, function.end};
+    return (struct code_query){&process_of(cache)->memory, site->pc, site->in_call, function.start,
+                               function.end};
 }
 
 /* The dynamic loader's entry point has no unwind entry that would say so. */

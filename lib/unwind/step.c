@@ -34,7 +34,8 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
         return false;
     }
     uint64_t sp = registers->value[arch->stack_pointer];
-    uint64_t cfa = to_address(arch, registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset);
+    uint64_t cfa =
+        to_address(arch, registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset);
     registers->known &= ~rule->lost;
     for (unsigned i = 0; i < rule->saved_count; i++) {
         unsigned number = rule->saved_register[i];
@@ -122,15 +123,18 @@ static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, co
         return apply_offsets(stepper, rule, registers) && accept_return(stepper, frame, trust, caller);
     if (rule->kind == RULE_SIGNAL) {
         uint64_t context = registers->value[arch->stack_pointer] + (uint64_t)(int64_t)rule->cfa_offset;
-        return arch->read_signal_context(&stepper->memory, context, registers) && arrive(stepper, caller, false);
+        return arch->read_signal_context(&stepper->memory, context, registers) &&
+               arrive(stepper, caller, false);
     }
     uint64_t address = site_address(stepper->sites, frame->site);
     const struct region *region = space_find(stepper->sites->space, address);
-    struct object *object = rule->kind == RULE_EXPRESSION && region && region->module ? region->module->object : NULL;
+    struct object *object =
+        rule->kind == RULE_EXPRESSION && region && region->module ? region->module->object : NULL;
     bool interrupted = false;
     if (!object || !object->ops->evaluate_rule)
         return false;
-    if (!object->ops->evaluate_rule(object, address - region->bias, &stepper->memory, registers, &interrupted)) {
+    if (!object->ops->evaluate_rule(object, address - region->bias, &stepper->memory, registers,
+                                    &interrupted)) {
         stepper->lacked_register = (frame->registers.known & arch->callee_saved) != arch->callee_saved;
         return false;
     }
@@ -237,7 +241,8 @@ static bool step_by_method(struct stepper *stepper, const struct cursor *frame, 
     return step_by_foreign_unwinder(stepper, frame, STATED, caller);
 }
 
-bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller, enum stop_reason *reason)
+bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+          enum stop_reason *reason)
 {
     stepper->missing_address = 0;
     stepper->lacked_register = false;

@@ -23,7 +23,8 @@ struct stepper {
 
 struct stepper stepper_over(struct site_cache *sites, struct memory *stack);
 /* Fills in `caller`, or gives the reason why there is none. */
-bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller, enum stop_reason *reason);
+bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+          enum stop_reason *reason);
 /* The step by one rule, where the return address that it finds follows a call. */
 bool step_by_guess(struct stepper *stepper, const struct cursor *frame, const struct frame_rule *rule,
                    struct cursor *caller);

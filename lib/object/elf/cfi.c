@@ -14,7 +14,8 @@ struct location {
 
 static bool find_location(Dwarf_Frame *row, unsigned number, struct location *location)
 {
-    return dwarf_frame_register(row, (int)number, location->room, &location->operations, &location->count) == 0;
+    return dwarf_frame_register(row, (int)number, location->room, &location->operations, &location->count) ==
+           0;
 }
 
 static bool is_undefined(const struct location *location)
@@ -102,7 +103,8 @@ bool cfi_evaluate(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, str
     AUTO_FREE Dwarf_Frame *row = NULL;
     Dwarf_Op *operations;
     size_t count;
-    if (!cfi || dwarf_cfi_addrframe(cfi, address, &row) != 0 || dwarf_frame_cfa(row, &operations, &count) != 0)
+    if (!cfi || dwarf_cfi_addrframe(cfi, address, &row) != 0 ||
+        dwarf_frame_cfa(row, &operations, &count) != 0)
         return false;
     int column = dwarf_frame_info(row, NULL, NULL, interrupted);
 

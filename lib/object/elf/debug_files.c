@@ -35,7 +35,8 @@ static bool has_checksum(int fd, uint32_t expected)
     uint8_t piece[16 * 1024];
     uLong checksum = crc32(0, NULL, 0);
     ssize_t size;
-    for (off_t at = 0; at < MAX_CHECKSUMMED_SIZE && (size = pread(fd, piece, sizeof piece, at)) > 0; at += size)
+    for (off_t at = 0; at < MAX_CHECKSUMMED_SIZE && (size = pread(fd, piece, sizeof piece, at)) > 0;
+         at += size)
         checksum = crc32(checksum, piece, (uInt)size);
     return checksum == expected;
 }

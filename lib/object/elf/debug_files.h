@@ -1,4 +1,5 @@
-/* Finding the files that hold an object's names. A file is accepted by build id or checksum, never by path. */
+/* Finding the files that hold an object's names. A file is accepted by build id or checksum, never by path.
+ */
 #pragma once
 
 #include "object/elf/elf.h"

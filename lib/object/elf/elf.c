@@ -249,8 +249,8 @@ struct object *elf_object_open(int fd)
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
-            vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz, segment.p_memsz,
-                                            segment.p_flags & PF_X, segment.p_flags & PF_W});
+            vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz,
+                                            segment.p_memsz, segment.p_flags & PF_X, segment.p_flags & PF_W});
     return object;
 }
 

@@ -117,7 +117,8 @@ static void execute(struct machine *machine, const Dwarf_Op *operation)
     case DW_OP_regx:
     case DW_OP_reg0 ... DW_OP_reg31:
         machine->is_value = true;
-        return push_register(machine, atom == DW_OP_regx ? operation->number : (uint64_t)atom - DW_OP_reg0, 0);
+        return push_register(machine, atom == DW_OP_regx ? operation->number : (uint64_t)atom - DW_OP_reg0,
+                             0);
     case DW_OP_call_frame_cfa:
         return push(machine, machine->context->cfa);
     case DW_OP_plus_uconst:

@@ -1,4 +1,5 @@
-/* Evaluates the DWARF expressions that call frame information uses. libdw decodes them but does not run them. */
+/* Evaluates the DWARF expressions that call frame information uses. libdw decodes them but does not run them.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>

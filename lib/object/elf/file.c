@@ -25,7 +25,8 @@ bool elf_file_open(struct elf_file *file, int fd)
     if (fd < 0 || fstat(fd, &status) != 0)
         return false;
     /* A mapped file that someone cuts short raises SIGBUS, so only those too large to read are mapped. */
-    file->elf = elf_begin(fd, status.st_size >= MAPPED_FROM_SIZE ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+    file->elf =
+        elf_begin(fd, status.st_size >= MAPPED_FROM_SIZE ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
     GElf_Ehdr header;
     if (file->elf && gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
         header.e_phnum <= MAX_SEGMENTS)

@@ -37,7 +37,7 @@ static uint8_t address_encoding(const Dwarf_CIE *cie, size_t word)
         if (*letter == 'R')
             return reader_u8(&data);
         if (*letter == 'L')
-            reader_u8(&data);
+            reader_bytes(&data, 1);
         if (*letter == 'P')
             read_pointer(&data, reader_u8(&data), 0, word);
     }
@@ -53,7 +53,8 @@ static void read_table(const struct table *table, code_range_vector *ranges)
     CLEANUP(map_deinit) struct map encodings = {0};
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off offset = 0, next;
-         dwarf_next_cfi(identity, table->data, table->is_eh_frame, offset, &next, &entry) == 0 && next > offset;
+         dwarf_next_cfi(identity, table->data, table->is_eh_frame, offset, &next, &entry) == 0 &&
+         next > offset;
          offset = next) {
         if (dwarf_cfi_cie_p(&entry)) {
             *map_slot(&encodings, offset) = address_encoding(&entry.cie, word);

@@ -75,7 +75,8 @@ static bool drop_section_headers(const struct image *image)
     bool wide = image->word == 8;
     return pwrite(image->fd, zeros, image->word,
                   wide ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff)) > 0 &&
-           pwrite(image->fd, zeros, 4, wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum)) > 0;
+           pwrite(image->fd, zeros, 4, wide ? offsetof(Elf64_Ehdr, e_shnum) : offsetof(Elf32_Ehdr, e_shnum)) >
+               0;
 }
 
 static bool copy_image(struct image *image, uint64_t base, struct reader *headers)

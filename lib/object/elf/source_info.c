@@ -23,7 +23,8 @@ struct source_info {
 static void index_die(die_index *index, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; index->count < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+    for (ptrdiff_t at = 0;
+         index->count < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start && start < end) /* The linker moves discarded code to 0. */
             vector_push(index, {start, end, dwarf_dieoffset(die)});
 }
@@ -113,7 +114,8 @@ static bool enter_scope(Dwarf_Die *scope, uint64_t address)
         return false;
     do {
         int tag = dwarf_tag(&die);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) > 0) {
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&die, address) > 0) {
             *scope = die;
             return true;
         }

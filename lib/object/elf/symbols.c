@@ -104,11 +104,12 @@ static void load_functions(struct elf_symbols *symbols, const struct arch *arch)
             unsigned type = GELF_ST_TYPE(symbol.st_info);
             bool is_global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
             /* Assembly often gives no type; $a, $t, $x and $d only mark ARM code and data. */
-            bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && name && *name != '$');
+            bool is_code =
+                type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && name && *name != '$');
             if (name && is_code)
-                vector_push(&symbols->functions,
-                            {symbol.st_value & ~arch->mode_bits, name, (uint32_t)MIN(symbol.st_size, UINT32_MAX),
-                             (uint8_t)(symbol.st_value & arch->mode_bits), is_global});
+                vector_push(&symbols->functions, {symbol.st_value & ~arch->mode_bits, name,
+                                                  (uint32_t)MIN(symbol.st_size, UINT32_MAX),
+                                                  (uint8_t)(symbol.st_value & arch->mode_bits), is_global});
         }
     }
 }

@@ -35,4 +35,5 @@ bool elf_symbols_add_exports(struct elf_symbols *symbols, const struct elf_file 
  */
 bool elf_symbols_at(struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
                     struct elf_symbol *found, uint64_t *next_start);
-bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address, uint64_t *size);
+bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address,
+                       uint64_t *size);
