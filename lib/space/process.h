@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "object/object.h"
 
 struct process;
@@ -15,6 +16,12 @@ struct mapping {
 };
 
 typedef VECTOR(struct mapping) mapping_vector;
+
+/* How a process was started. The lists are strings one after another, each with its NUL. */
+struct invocation {
+    struct text arguments, environment;
+    struct text folder; /* Where it works now. */
+};
 
 struct process_ops {
     /* Appends the mappings in address order. False where the process is gone. */
@@ -32,6 +39,8 @@ struct process_ops {
     int (*open_file)(struct process *process, const char *path);
     /* Removes a file, on the same terms. Both work after the process has ended. */
     bool (*remove_file)(struct process *process, const char *path);
+    /* Fills in what can be read. May be NULL. */
+    void (*read_invocation)(struct process *process, struct invocation *invocation);
 };
 
 struct process {

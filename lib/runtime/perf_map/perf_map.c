@@ -1,42 +1,158 @@
 #include "runtime/perf_map/perf_map.h"
 
-#include "base/alloc.h"
+#include <string.h>
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "runtime/perf_map/file.h"
+#include "runtime/perf_map/switches.h"
+
+/* Most processes never get a map, so it is looked for less and less often; unless nameless code runs. */
+#define SHORTEST_LOOK_INTERVAL (5 * MILLISECOND)
+#define LONGEST_LOOK_INTERVAL SECOND
 
 struct perf_map {
     struct space *space;
+    struct perf_map_file file;
+    bool has_our_switches, leftovers_known;
+    struct leftovers leftovers;
+    uint64_t time, look_time, look_interval;
+    bool met_nameless_code;
 };
 
 struct perf_map *perf_map_create(struct space *space, const struct runtime_options *options)
 {
-    return xcalloc(1, sizeof(struct perf_map));
+    struct perf_map *map = xcalloc(1, sizeof *map);
+    map->space = space;
+    map->has_our_switches = options->set_launch_flags && space_process(space)->launched;
+    perf_map_file_init(&map->file, space_process(space), options->warnings);
+    return map;
+}
+
+static void read_file(struct perf_map *map)
+{
+    perf_map_file_read(&map->file);
+    if (map->has_our_switches && !map->leftovers_known && map->file.parser.writer != WRITER_OTHER) {
+        leftovers_find(&map->leftovers, map->file.process, map->file.parser.writer);
+        map->leftovers_known = true;
+    }
+}
+
+static bool has_ended(struct process *process)
+{
+    mapping_vector mappings = {0};
+    bool lives = process->ops->list_mappings(process, &mappings);
+    vector_for_each (mapping, &mappings)
+        free(mapping->path);
+    vector_deinit(&mappings);
+    return !lives;
 }
 
 void perf_map_destroy(struct perf_map *map)
 {
+    if (!map)
+        return;
+    /* A map that was never seen is removed too; but after an exec, it is the new program's. */
+    bool may_have_caused = map->has_our_switches || map->leftovers.map;
+    if (may_have_caused && (map->file.fd >= 0 || has_ended(map->file.process))) {
+        map->file.warnings = NULL;
+        perf_map_file_look(&map->file);
+        if (!map->leftovers_known && !map->leftovers.map)
+            read_file(map);
+        if (map->file.fd >= 0)
+            leftovers_remove(&map->leftovers, map->file.process, map->file.path);
+    }
+    leftovers_deinit(&map->leftovers);
+    perf_map_file_deinit(&map->file);
     free(map);
 }
 
 void perf_map_remove_at_end(struct perf_map *map)
 {
+    map->leftovers.map = true;
 }
 
+static bool look_if_due(struct perf_map *map, uint64_t interval)
+{
+    if (map->look_interval && map->time < map->look_time + interval)
+        return false;
+    map->look_time = map->time;
+    map->look_interval = MIN(MAX(2 * map->look_interval, SHORTEST_LOOK_INTERVAL), LONGEST_LOOK_INTERVAL);
+    return perf_map_file_look(&map->file);
+}
+
+/* Runtimes list code before they run it, so one read after the sample was taken is enough. */
 void perf_map_begin_walk(struct perf_map *map, uint64_t sample_time)
 {
+    map->time = sample_time;
+    look_if_due(map, map->look_interval);
+    read_file(map);
+}
+
+static bool is_v8_builtin(const char *name)
+{
+    return starts_with(name, "Builtin:") || starts_with(name, "BytecodeHandler:");
+}
+
+/* V8's builtins lie inside the program. Otherwise, a module knows its own functions better. */
+static bool yields_to_module(const struct region *region, uint64_t address, const char *name)
+{
+    struct code_range function;
+    struct object *object = region && region->module ? region->module->object : NULL;
+    return object && !is_v8_builtin(name) &&
+           object->ops->find_function(object, address - region->bias, &function);
 }
 
 bool perf_map_find_code(struct perf_map *map, const struct region *region, uint64_t address,
                         struct managed_code *code)
 {
+    const struct perf_map_parser *parser = &map->file.parser;
+    const struct code_entry *entry = code_table_find(&parser->table, address);
+    if (!entry && (!region || !region->module)) {
+        if (look_if_due(map, SHORTEST_LOOK_INTERVAL)) {
+            read_file(map);
+            entry = code_table_find(&parser->table, address);
+        }
+        map->met_nameless_code |= !entry;
+    }
+    const char *name = entry ? string_table_get(&parser->table.names, entry->name) : NULL;
+    if (!entry || yields_to_module(region, address, name))
+        return false;
+    *code = (struct managed_code){
+        .start = entry->start,
+        .end = entry->start + entry->size,
+        .identity = PERF_MAP_IDENTITY_BIT | (uint64_t)(entry - parser->table.entries.items),
+        .name = name,
+        /* The JVM's whole interpreter is one entry. */
+        .keeps_frame_pointer = parser->writer != WRITER_OTHER || strcmp(name, "Interpreter") == 0,
+    };
+    return true;
+}
+
+static bool maps_file(const struct perf_map *map, const char *name)
+{
+    vector_for_each (mapping, space_mappings(map->space)) {
+        const char *base = mapping->path ? path_basename(mapping->path) : "";
+        if (starts_with(base, name) && strchr(". ", base[strlen(name)]))
+            return true;
+    }
     return false;
 }
 
 char *perf_map_advice(struct perf_map *map)
 {
+    int pid = map->file.process->pid;
+    bool has_map = map->file.fd >= 0;
+    if (maps_file(map, "libjvm") && (!has_map || map->met_nameless_code))
+        return xasprintf("for %s Java methods' names, run `jcmd %d Compiler.perfmap` just before sampling; "
+                         "for whole stacks, start java with -XX:+PreserveFramePointer",
+                         has_map ? "the newest" : "the", pid);
+    if (has_map)
+        return NULL;
+    if (maps_file(map, "node") || maps_file(map, "libnode"))
+        return xstrdup("for JavaScript functions' names, start Node with --perf-basic-prof "
+                       "--interpreted-frames-native-stack");
+    if (maps_file(map, "libcoreclr"))
+        return xstrdup("for .NET methods' names, start the program with DOTNET_PerfMapEnabled=3");
     return NULL;
-}
-
-void perf_map_launch_environment(environment_vector *variables)
-{
 }

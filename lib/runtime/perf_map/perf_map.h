@@ -6,7 +6,7 @@
 
 struct perf_map;
 
-/* Cheap: the file is looked for once a walk meets code that may be in it. */
+/* Cheap: the file is looked for as walks begin. */
 struct perf_map *perf_map_create(struct space *space, const struct runtime_options *options);
 /* Also removes the files that our launch flags alone caused. */
 void perf_map_destroy(struct perf_map *map);
