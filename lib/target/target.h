@@ -1,6 +1,6 @@
 /*
  * The processes being watched. Each system has one implementation.
- * All calls on a target come from one thread, apart from target_interrupt.
+ * The main thread attaches or launches. All later calls come from one thread, apart from target_interrupt.
  */
 #pragma once
 
@@ -47,6 +47,7 @@ struct observation {
     enum run_state state;
     const char *wait;  /* What a blocked thread waits in, such as "futex"; or NULL. Never freed. */
     bool has_no_stack; /* Time that cannot be charged to the last walk. */
+    bool is_hidden;    /* It has none because it was spent in the kernel, which would not say where. */
 };
 
 /* No call is made while a thread is stopped. */
@@ -102,6 +103,8 @@ void target_destroy(struct target *target);
 
 /* The process that was attached to or launched. Lasts as long as the target. */
 struct process *target_process(struct target *target);
+/* That process's command line, for the caller to free. */
+char *target_command_line(struct target *target);
 /* Samples the threads that are due. False once that process has ended. */
 bool target_tick(struct target *target);
 /* Sleeps until the deadline or an interrupt, finishing samples that arrive meanwhile. */

@@ -1,0 +1,117 @@
+#include "cmd/session.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/util.h"
+#include "cmd/signals.h"
+#include "cmd/summary.h"
+#include "cmd/terminal.h"
+
+#define POLL_INTERVAL (50 * MILLISECOND)
+#define PROGRESS_INTERVAL (500 * MILLISECOND)
+
+struct held_warnings {
+    struct warnings warnings;
+    VECTOR(char *) messages;
+};
+
+static void hold_warning(struct warnings *warnings, const char *message)
+{
+    vector_push(&CONTAINER_OF(warnings, struct held_warnings, warnings)->messages, xstrdup(message));
+}
+
+static void release_warnings(struct held_warnings *held)
+{
+    vector_for_each (message, &held->messages) {
+        warnings_add(terminal_warnings(), "%s", *message);
+        free(*message);
+    }
+    vector_deinit(&held->messages);
+}
+
+static struct sampler_options translate(const struct options *options, const struct session_hooks *hooks)
+{
+    return (struct sampler_options){
+        .pid = options->pid,
+        .command = options->command,
+        .stdout_to_stderr = hooks->result_on_stdout,
+        .set_runtime_flags = !options_has(options, OPTION_NO_RUNTIME_FLAGS),
+        .follow_children = !options_has(options, OPTION_NO_CHILDREN) && !hooks->snapshot,
+        .snapshot = hooks->snapshot,
+        .duration = options->duration,
+        .period = options->period,
+        .threads = options->threads.items,
+        .mode = options->mode,
+        .engine = options->engine,
+        .unwind = options->unwind,
+        .mono = options->mono,
+        .search = {options->symbol_folders.items},
+        .warnings = terminal_warnings(),
+    };
+}
+
+static struct error *follow(struct sampler *sampler, const struct profile *profile,
+                            struct session_hooks *hooks, bool shows_progress)
+{
+    uint64_t shown_time = 0;
+    for (bool has_ended = false; !has_ended;) {
+        bool stop = signals_stop_requested();
+        if (stop)
+            sampler_stop(sampler);
+        TRY(sampler_poll(sampler, POLL_INTERVAL, hooks->sink, &has_ended));
+        if (hooks->idle)
+            TRY(hooks->idle(hooks, &stop));
+        if (stop)
+            sampler_stop(sampler);
+        if (shows_progress && profile->settings.duration >= shown_time + PROGRESS_INTERVAL) {
+            shown_time = profile->settings.duration;
+            terminal_progress("%" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends", shown_time / SECOND,
+                              sampler_summarize(sampler).samples);
+        }
+    }
+    terminal_clear_progress();
+    return hooks->finish ? hooks->finish(hooks) : NULL;
+}
+
+/* A reader such as flamegraph.pl need not wait for a command that runs on. */
+static struct error *close_stdout(void)
+{
+    TRY(terminal_flush_stdout());
+    AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (null >= 0)
+        dup2(null, STDOUT_FILENO);
+    return NULL;
+}
+
+struct error *session_run(const struct options *options, struct profile *profile, struct session_hooks *hooks,
+                          int *status)
+{
+    struct held_warnings held = {{hold_warning}};
+    struct sampler_options sampler_options = translate(options, hooks);
+    if (hooks->owns_terminal)
+        sampler_options.warnings = &held.warnings;
+    bool is_quiet = options_has(options, OPTION_QUIET) || hooks->snapshot;
+    signals_catch_stop_requests();
+    struct sampler *sampler;
+    TRY(sampler_start(&sampler_options, profile, &sampler));
+    int32_t pid = sampler_pid(sampler);
+
+    /* A launched command may be using the terminal. */
+    struct error *error =
+        follow(sampler, profile, hooks, !is_quiet && !hooks->owns_terminal && !options->command);
+    release_warnings(&held);
+    if (!error && !is_quiet) {
+        struct sampler_summary summary = sampler_summarize(sampler);
+        summary_print(&summary, &sampler_options, profile);
+    }
+    sampler_destroy(sampler);
+    release_warnings(&held);
+    if (!error && options->command)
+        error = close_stdout();
+    if (!error && options->command)
+        *status = signals_wait_for_command(pid, is_quiet);
+    return error;
+}

@@ -1,0 +1,30 @@
+/* The sampling thread's work: it walks each capture while the process is as it was, and makes events. */
+#pragma once
+
+#include "sampler/locations.h"
+#include "sampler/pauses.h"
+#include "sampler/sampler.h"
+
+struct collector {
+    struct target_listener listener;
+    struct warnings warnings;
+    const struct sampler_options *options;
+    struct runtime_options runtime_options;
+    struct module_set *modules;
+    VECTOR(struct watched_process *) processes;
+    struct locations locations;
+    struct walk walk;
+    struct batch batch; /* For the owner to pass on. */
+    uint32_t thread_count;
+    bool is_backed_up; /* The main thread is far behind, so samples are dropped. */
+
+    /* Read these once the sampling thread has ended. */
+    uint64_t dropped_samples;
+    struct pauses pauses;
+    char *advice;
+};
+
+void collector_init(struct collector *collector, const struct sampler_options *options);
+void collector_deinit(struct collector *collector);
+/* Makes events of the runtimes' counters that have changed. */
+void collector_read_counters(struct collector *collector, uint64_t time);

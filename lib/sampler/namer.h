@@ -1,0 +1,13 @@
+/* The main thread's work: it names locations, which can take long, and turns events into a profile. */
+#pragma once
+
+#include "sampler/event.h"
+#include "sampler/sampler.h"
+
+struct namer;
+
+struct namer *namer_create(struct profile *profile, uint64_t start_time, struct warnings *warnings);
+void namer_destroy(struct namer *namer);
+struct error *namer_process(struct namer *namer, const struct batch *batch, struct profile_sink *sink);
+/* Fills in the figures about samples and frames. Those about frames cover only threads that have ended. */
+void namer_summarize(const struct namer *namer, struct sampler_summary *summary);

@@ -1,0 +1,278 @@
+#include "sampler/sampler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "sampler/collector.h"
+#include "sampler/namer.h"
+
+enum { MAX_WAITING_BYTES = 64 << 20, THREAD_STACK_SIZE = 8 << 20 };
+#define COUNTER_INTERVAL_IN_WALL_MODE (4 * MILLISECOND)
+#define COUNTER_INTERVAL_IN_CPU_MODE (50 * MILLISECOND)
+/* A target on a hung file system can block a read of its memory for good. */
+#define TIME_TO_END (5 * SECOND)
+
+struct sampler {
+    const struct sampler_options *options;
+    struct profile *profile;
+    struct namer *namer;
+    struct batch batch;
+    int32_t pid;
+    uint64_t start_time, stop_time;
+    sigset_t usual_mask;
+    pthread_t thread;
+    bool is_running, is_abandoned;
+    int end_pipe[2]; /* The sampling thread closes its side as it ends. */
+
+    struct event_queue queue;
+    atomic_bool should_stop;
+    pthread_mutex_t target_lock; /* Keeps target_interrupt off a target that is being destroyed. */
+
+    /* The sampling thread's, while it runs. */
+    struct target *target;
+    struct collector collector;
+    struct target_statistics statistics;
+    uint64_t ticks, end_time;
+};
+
+static void pass_on_events(struct sampler *sampler)
+{
+    sampler->collector.is_backed_up =
+        event_queue_put(&sampler->queue, &sampler->collector.batch) > MAX_WAITING_BYTES;
+}
+
+/* One tick at a random moment in each period, so that no beat of the target's can lock on to ours. */
+static uint64_t next_tick_time(const struct sampler *sampler, uint64_t first, uint64_t last, uint64_t *random)
+{
+    uint64_t period = sampler->options->period;
+    return first + ((last - first) / period + 1) * period + period / 64 +
+           random_below(random, period - period / 16);
+}
+
+static void sample_until_done(struct sampler *sampler)
+{
+    const struct sampler_options *options = sampler->options;
+    uint64_t first = clock_now(), random = first, counters_time = 0;
+    uint64_t end = options->duration ? first + options->duration : UINT64_MAX;
+    uint64_t counter_interval =
+        options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE : COUNTER_INTERVAL_IN_CPU_MODE;
+    for (uint64_t now = first; now < end && !sampler->should_stop && target_tick(sampler->target);
+         now = clock_now()) {
+        sampler->ticks++;
+        if (now >= counters_time + counter_interval)
+            collector_read_counters(&sampler->collector, counters_time = now);
+        pass_on_events(sampler);
+        uint64_t next = next_tick_time(sampler, first, now, &random);
+        target_wait(sampler->target, MIN(next, end));
+    }
+}
+
+static void *run(void *context)
+{
+    struct sampler *sampler = context;
+    /* Only this thread takes Ctrl-Z, since only it knows when no thread of the target is held. */
+    sigset_t mask = sampler->usual_mask;
+    static const int main_threads[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
+    for (size_t i = 0; i < ARRAY_SIZE(main_threads); i++)
+        sigaddset(&mask, main_threads[i]);
+    sigdelset(&mask, SIGCONT);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+
+    if (sampler->options->snapshot)
+        target_snapshot(sampler->target);
+    else
+        sample_until_done(sampler);
+    sampler->end_time = clock_now();
+
+    pthread_mutex_lock(&sampler->target_lock);
+    struct target *target = sampler->target;
+    sampler->target = NULL;
+    pthread_mutex_unlock(&sampler->target_lock);
+    sampler->statistics = target_statistics(target);
+    target_destroy(target);
+    pass_on_events(sampler);
+    close(sampler->end_pipe[1]);
+    return NULL;
+}
+
+static struct error *launch(struct sampler *sampler, const struct target_options *options,
+                            struct text *command)
+{
+    environment_vector variables = {0};
+    runtime_launch_environment(&sampler->collector.runtime_options, &variables);
+    vector_push(&variables, NULL);
+    struct launch launch = {sampler->options->command, variables.items, sampler->options->stdout_to_stderr};
+    struct error *error = target_launch(options, &launch, &sampler->target);
+    vector_for_each (variable, &variables)
+        free(*variable);
+    vector_deinit(&variables);
+    for (char *const *word = launch.arguments; *word; word++)
+        text_printf(command, "%s%s", command->length ? " " : "", *word);
+    return error;
+}
+
+static struct error *open_target(struct sampler *sampler)
+{
+    const struct sampler_options *options = sampler->options;
+    struct target_options target_options = {options->mode,
+                                            options->engine,
+                                            options->period,
+                                            options->follow_children,
+                                            &sampler->collector.listener,
+                                            &sampler->collector.warnings};
+    AUTO_TEXT command = {0};
+    if (options->command) {
+        TRY(launch(sampler, &target_options, &command));
+    } else {
+        TRY(target_attach(&target_options, options->pid, &sampler->target));
+        AUTO_FREE char *line = target_command_line(sampler->target);
+        text_append(&command, line);
+    }
+    struct profile *profile = sampler->profile;
+    const struct process *process = target_process(sampler->target);
+    sampler->pid = process->pid;
+    sampler->start_time = clock_now();
+    profile->settings.command = profile_add_string(profile, text_string(&command));
+    profile->settings.engine = profile_add_string(profile, target_statistics(sampler->target).engine);
+    profile->settings.arch = profile_add_string(profile, process->arch ? process->arch->name : "");
+    profile->settings.wall = options->mode == MODE_WALL;
+    profile->settings.period = options->period;
+    profile->settings.start_time = clock_read(CLOCK_REALTIME);
+    return NULL;
+}
+
+static struct error *start(struct sampler *sampler)
+{
+    if (pipe(sampler->end_pipe) != 0)
+        return error_from_errno(errno, "cannot start sampling");
+    fcntl(sampler->end_pipe[0], F_SETFD, FD_CLOEXEC);
+    fcntl(sampler->end_pipe[1], F_SETFD, FD_CLOEXEC);
+    TRY(open_target(sampler));
+    sampler->namer = namer_create(sampler->profile, sampler->start_time, sampler->options->warnings);
+
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stops, &sampler->usual_mask);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    int error = pthread_create(&sampler->thread, &attributes, run, sampler);
+    pthread_attr_destroy(&attributes);
+    sampler->is_running = !error;
+    return error ? error_from_errno(error, "cannot start the sampling thread") : NULL;
+}
+
+struct error *sampler_start(const struct sampler_options *options, struct profile *profile,
+                            struct sampler **result)
+{
+    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->options = options;
+    sampler->profile = profile;
+    sampler->end_pipe[0] = sampler->end_pipe[1] = -1;
+    event_queue_init(&sampler->queue);
+    pthread_mutex_init(&sampler->target_lock, NULL);
+    collector_init(&sampler->collector, options);
+    struct error *error = start(sampler);
+    if (error) {
+        close_indirect(&sampler->end_pipe[1]);
+        sampler_destroy(sampler);
+    }
+    *result = error ? NULL : sampler;
+    return error;
+}
+
+static void await_end(struct sampler *sampler, uint64_t timeout)
+{
+    if (!sampler->is_running)
+        return;
+    if (poll(&(struct pollfd){sampler->end_pipe[0], POLLIN}, 1, (int)(timeout / MILLISECOND)) > 0) {
+        pthread_join(sampler->thread, NULL);
+    } else if (sampler->stop_time && clock_now() > sampler->stop_time + TIME_TO_END) {
+        warnings_add(sampler->options->warnings, "a read of the target does not return; ending without it");
+        pthread_detach(sampler->thread);
+        sampler->is_abandoned = true;
+    } else {
+        return;
+    }
+    sampler->is_running = false;
+    pthread_sigmask(SIG_SETMASK, &sampler->usual_mask, NULL);
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    sampler_stop(sampler);
+    while (sampler->is_running)
+        await_end(sampler, SECOND);
+    /* That thread may yet wake, and use all of this. */
+    if (sampler->is_abandoned)
+        return;
+    target_destroy(sampler->target);
+    namer_destroy(sampler->namer);
+    collector_deinit(&sampler->collector);
+    batch_deinit(&sampler->batch);
+    event_queue_deinit(&sampler->queue);
+    pthread_mutex_destroy(&sampler->target_lock);
+    close_indirect(&sampler->end_pipe[0]);
+    free(sampler);
+}
+
+int32_t sampler_pid(const struct sampler *sampler)
+{
+    return sampler->pid;
+}
+
+struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct profile_sink *sink,
+                           bool *has_ended)
+{
+    uint64_t duration = sampler->options->duration;
+    if (duration && clock_now() > sampler->start_time + duration + SECOND)
+        sampler_stop(sampler);
+    await_end(sampler, timeout);
+    *has_ended = !sampler->is_running;
+    event_queue_take(&sampler->queue, &sampler->batch);
+    uint64_t end = *has_ended && !sampler->is_abandoned ? sampler->end_time : clock_now();
+    sampler->profile->settings.duration = end - sampler->start_time;
+    struct error *error = namer_process(sampler->namer, &sampler->batch, sink);
+    batch_clear(&sampler->batch);
+    return error;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (atomic_exchange(&sampler->should_stop, true))
+        return;
+    sampler->stop_time = clock_now();
+    pthread_mutex_lock(&sampler->target_lock);
+    if (sampler->target)
+        target_interrupt(sampler->target);
+    pthread_mutex_unlock(&sampler->target_lock);
+}
+
+struct sampler_summary sampler_summarize(const struct sampler *sampler)
+{
+    struct sampler_summary summary = {0};
+    namer_summarize(sampler->namer, &summary);
+    if (sampler->is_running || sampler->is_abandoned)
+        return summary;
+    const struct collector *collector = &sampler->collector;
+    summary.ticks = sampler->ticks;
+    summary.pause_count = collector->pauses.count;
+    summary.median_pause = pauses_median(&collector->pauses);
+    summary.longest_pause = collector->pauses.longest;
+    summary.target = sampler->statistics;
+    summary.target.lost_samples += collector->dropped_samples;
+    summary.advice = collector->advice;
+    return summary;
+}

@@ -1,0 +1,53 @@
+/*
+ * The clock and the pipeline. A thread of its own takes and walks samples; the caller's thread names them and
+ * feeds a sink, so that neither a large debug file nor a slow reader delays a sample.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "runtime/runtime.h"
+#include "target/target.h"
+#include "unwind/unwinder.h"
+
+struct sampler_options {
+    int32_t pid;
+    char *const *command; /* To launch, where there is no PID. */
+    bool stdout_to_stderr, set_runtime_flags, follow_children;
+    bool snapshot;     /* One sample of each thread. */
+    uint64_t duration; /* Or 0. */
+    uint64_t period;
+    const char *const *threads;
+    enum sample_mode mode;
+    enum engine engine;
+    enum unwind_method unwind;
+    enum mono_mode mono;
+    struct debug_search search;
+    struct warnings *warnings; /* Called on the caller's thread. */
+};
+
+/* Samples and frames are counted by weight. Strings last as long as the sampler and the profile. */
+struct sampler_summary {
+    uint64_t samples, whole_samples, frames, nameless_frames;
+    size_t threads;
+    const char *least_named_module; /* Or NULL. */
+    /* The rest is set once sampling has ended. */
+    uint64_t ticks;
+    uint64_t pause_count, median_pause, longest_pause;
+    struct target_statistics target;
+    const char *advice; /* On naming JIT code; or NULL. */
+};
+
+struct sampler;
+
+/* The options must outlast the sampler. */
+struct error *sampler_start(const struct sampler_options *options, struct profile *profile,
+                            struct sampler **sampler);
+void sampler_destroy(struct sampler *sampler);
+
+int32_t sampler_pid(const struct sampler *sampler);
+/* Waits until sampling has ended, a signal comes or the time is over; then feeds the sink what has come. */
+struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct profile_sink *sink,
+                           bool *has_ended);
+/* Asks it to end. Polling goes on until it has. */
+void sampler_stop(struct sampler *sampler);
+struct sampler_summary sampler_summarize(const struct sampler *sampler);

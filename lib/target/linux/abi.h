@@ -1,0 +1,46 @@
+/* How the kernel shows the threads of one kind of process: register sets and system calls. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "arch/arch.h"
+
+enum { NO_CALL = -1, CALL_ARGUMENTS = 6 };
+
+struct call {
+    int64_t number; /* Or NO_CALL. */
+    uint64_t arguments[CALL_ARGUMENTS];
+};
+
+/* /proc/PID/task/TID/syscall. */
+struct blocked_thread {
+    struct call call;
+    uint64_t sp, pc;
+};
+
+struct stopped_thread {
+    struct registers registers;
+    struct call call; /* The one that it was leaving. */
+    int64_t result;
+    bool was_restarted;
+};
+
+struct abi {
+    const struct arch *arch;
+    /* NULL for a call that is not listed. Every call that system_call.c knows must be. */
+    const char *(*call_name)(int64_t number);
+    /*
+     * Reads a thread in a ptrace stop. Where `may_restart`, and a call that has CALL_FAILS_ON_STOP failed
+     * with EINTR, makes it run again unless a signal handler runs first.
+     */
+    bool (*inspect)(pid_t pid, pid_t tid, struct memory *memory, bool may_restart,
+                    struct stopped_thread *thread);
+    void (*registers_of_blocked)(const struct blocked_thread *thread, struct memory *memory,
+                                 struct registers *registers);
+    /* For perf_event_attr.sample_regs_user. The values come in the order of the mask's bits. */
+    uint64_t perf_register_mask;
+    void (*registers_of_perf_sample)(const uint64_t *values, struct registers *registers);
+};
+
+/* NULL where this build cannot trace such a process. */
+const struct abi *abi_for_elf(uint16_t machine, unsigned word_size);

@@ -1,0 +1,242 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "target/linux/capture.h"
+#include "target/linux/family.h"
+#include "target/linux/launch.h"
+#include "target/linux/perf_engine.h"
+#include "target/linux/refusal.h"
+
+enum { MAX_KEPT_FDS = 4096, SNAPSHOT_ROUNDS = 50 };
+#define SHORTEST_SLICE (100 * MICROSECOND)
+
+static bool kernel_has_schedstat(void)
+{
+    AUTO_TEXT text = {0};
+    struct proc_schedstat own;
+    return procfs_read(AT_FDCWD, "/proc/self/schedstat", &text) &&
+           procfs_parse_schedstat(text_string(&text), &own) && own.switches;
+}
+
+static struct error *target_create(const struct target_options *options, struct target **result)
+{
+    struct target *target = *result = xcalloc(1, sizeof *target);
+    struct rlimit open_files;
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    target->options = *options;
+    /* The rest is for object files and processes. */
+    target->spare_fds = (size_t)MIN(open_files.rlim_cur / 3, (rlim_t)MAX_KEPT_FDS);
+    target->random = clock_now();
+    target->has_schedstat = kernel_has_schedstat();
+    target->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!holder_init(&target->holder) || target->wake_fd < 0)
+        return error_from_errno(errno, "cannot set up sampling");
+    return options->listener ? perf_engine_start(target) : NULL;
+}
+
+static struct error *keep_unless(struct error *error, struct target **target)
+{
+    if (error) {
+        target_destroy(*target);
+        *target = NULL;
+    }
+    return error;
+}
+
+static struct error *attach(struct target *target, int32_t pid)
+{
+    struct proc_status status;
+    int folder = procfs_open_process(pid);
+    /* A thread's id stands for its process. */
+    if (procfs_read_status(folder, &status) && status.tgid != pid) {
+        close(folder);
+        folder = procfs_open_process(pid = status.tgid);
+    }
+    if (folder < 0)
+        return refusal_of_missing_process(pid);
+    return refusal_of_process(&family_create(target, pid, folder)->process);
+}
+
+struct error *target_attach(const struct target_options *options, int32_t pid, struct target **target)
+{
+    struct error *error = target_create(options, target);
+    return keep_unless(error ? error : attach(*target, pid), target);
+}
+
+static struct error *start(struct target *target, const struct launch *launch)
+{
+    int32_t pid;
+    TRY(launch_command(launch, &pid));
+    struct family *family = family_create(target, pid, procfs_open_process(pid));
+    family->is_own_child = family->process.process.launched = true;
+    linux_process_load_image(&family->process);
+    return NULL;
+}
+
+struct error *target_launch(const struct target_options *options, const struct launch *launch,
+                            struct target **target)
+{
+    struct error *error = target_create(options, target);
+    return keep_unless(error ? error : start(*target, launch), target);
+}
+
+void target_destroy(struct target *target)
+{
+    if (!target)
+        return;
+    holder_deinit(&target->holder);
+    while (target->families.count)
+        family_destroy(target, target->families.items[--target->families.count]);
+    perf_engine_end(target);
+    vector_deinit(&target->families);
+    map_deinit(&target->families_by_pid);
+    stack_buffer_deinit(&target->buffer);
+    close_indirect(&target->wake_fd);
+    free(target);
+}
+
+struct process *target_process(struct target *target)
+{
+    return &target->families.items[0]->process.process;
+}
+
+/*
+ * A sampler that wakes late, when the target gives up the core, sees too little of it running. From
+ * Linux 6.12 a short slice lets any thread preempt, with no privilege.
+ */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = SHORTEST_SLICE};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1UL);
+}
+
+static void begin_tick(struct target *target)
+{
+    uint64_t now = clock_now(), period = target->options.period;
+    if (!target->tick++) {
+        ask_for_prompt_wakeups();
+        target->grid_time = target->tick_time = now;
+    }
+    target->tick_interval = now - target->tick_time;
+    target->tick_time = now;
+    target->ticks_due = now >= target->grid_time ? (now - target->grid_time) / period + 1 : 0;
+    target->grid_time += target->ticks_due * period;
+}
+
+static bool sample_families(struct target *target, bool everything)
+{
+    bool is_alive = true;
+    /* Children that the survey finds are appended, and so are sampled in this same tick. */
+    for (size_t i = 0; i < target->families.count; i++) {
+        struct family *family = target->families.items[i];
+        if (family_survey(target, family, everything)) {
+            for (size_t t = 0; t < family->threads.count && !target->is_interrupted; t++) {
+                holder_release_late(&target->holder);
+                capture_if_due(target, family->threads.items[t]);
+            }
+        } else if (i == 0) {
+            is_alive = false;
+        } else {
+            target->families.items[i--] = vector_last(&target->families);
+            target->families.count--;
+            family_destroy(target, family);
+        }
+    }
+    return is_alive;
+}
+
+bool target_tick(struct target *target)
+{
+    begin_tick(target);
+    perf_engine_collect(target);
+    return sample_families(target, false);
+}
+
+static bool owes_samples(const struct target *target)
+{
+    vector_for_each (family, &target->families)
+        vector_for_each (thread, &(*family)->threads)
+            if ((*thread)->owed_ticks)
+                return true;
+    return false;
+}
+
+void target_snapshot(struct target *target)
+{
+    enum sample_mode mode = target->options.mode;
+    target->options.mode = MODE_WALL;
+    begin_tick(target);
+    target->ticks_due = 1;
+    sample_families(target, true);
+    /* Threads that were changing state, or waiting for a core. */
+    for (int round = 0; round < SNAPSHOT_ROUNDS && owes_samples(target); round++) {
+        target->ticks_due = 0;
+        target_wait(target, clock_now() + MILLISECOND);
+        sample_families(target, true);
+    }
+    target->options.mode = mode;
+}
+
+void target_wait(struct target *target, uint64_t deadline)
+{
+    struct holder *holder = &target->holder;
+    for (uint64_t now; !target->is_interrupted && (now = clock_now()) < deadline;) {
+        struct pollfd sources[] = {{target->wake_fd, POLLIN},
+                                   {holder->late_count ? holder->child_signals : -1, POLLIN},
+                                   {perf_engine_fd(target), POLLIN}};
+        /* The watchdog must be set back before it fires. */
+        struct timespec limit =
+            to_timespec(MIN(deadline - now, holder->late_count ? 10 * MILLISECOND : SECOND));
+        struct signalfd_siginfo signal;
+        ppoll(sources, ARRAY_SIZE(sources), &limit, NULL);
+        while (sources[1].revents && read(holder->child_signals, &signal, sizeof signal) > 0) {
+        }
+        holder_release_late(holder);
+        if (sources[2].revents)
+            perf_engine_collect(target);
+    }
+    eventfd_t count;
+    if (atomic_exchange(&target->is_interrupted, false))
+        eventfd_read(target->wake_fd, &count);
+}
+
+void target_interrupt(struct target *target)
+{
+    eventfd_write(target->wake_fd, 1);
+    target->is_interrupted = true;
+}
+
+struct target_statistics target_statistics(const struct target *target)
+{
+    struct target_statistics statistics = target->statistics;
+    statistics.engine = target->perf ? "perf" : "ptrace";
+    statistics.restarted_calls = target->holder.restarted_calls;
+    return statistics;
+}
+
+char *target_command_line(struct target *target)
+{
+    struct text text = {0};
+    procfs_read(target->families.items[0]->process.folder, "cmdline", &text);
+    for (size_t i = 0; i + 1 < text.length; i++)
+        if (!text.data[i])
+            text.data[i] = ' ';
+    return text_take(&text);
+}
