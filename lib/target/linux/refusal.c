@@ -120,7 +120,9 @@ struct error *refusal_of_launch(const char *path)
     if (scope >= 3 || (scope == 2 && !may_trace_anything()))
         return refusal_by_yama(scope);
     TRY(refusal_by_seccomp());
-    AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (!path)
+        return NULL;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     uint16_t machine;
     unsigned word_size;
     if (read_elf_kind(fd, &machine, &word_size) && !abi_for_elf(machine, word_size))
