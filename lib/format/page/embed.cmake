@@ -1,0 +1,23 @@
+# Run as a script. Joins the page's files, and writes them to OUTPUT as the two C strings that surround the
+# profile. The modules share one scope there, so their top-level names must differ.
+set(script "")
+foreach(module text dom profile tree flame timeline table main)
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/${module}.js source)
+  string(REGEX REPLACE "\nimport [^\n]*" "" source "${source}")
+  string(REPLACE "\nexport " "\n" source "${source}")
+  string(APPEND script "${source}\n")
+endforeach()
+file(READ ${CMAKE_CURRENT_LIST_DIR}/page.css style)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/page.html page)
+string(REPLACE "/*STYLE*/" "${style}" page "${page}")
+string(REPLACE "/*SCRIPT*/" "${script}" page "${page}")
+
+string(REGEX MATCH "^(.*)/\\*PROFILE\\*/(.*)$" page "${page}")
+string(HEX "${CMAKE_MATCH_1}" before)
+string(HEX "${CMAKE_MATCH_2}" after)
+set(code "/* Made by embed.cmake. */\n")
+foreach(part before after)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${${part}}")
+  string(APPEND code "const unsigned char page_${part}_profile[] = {${bytes}0};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${code}")

@@ -1,0 +1,195 @@
+// The flame graph. Work follows what is visible, not the size of the profile.
+
+import { Sheet, byId, hideTooltip, showTooltip, themeValue } from "./dom.js";
+import { SHADES } from "./profile.js";
+import { fitName, formatDuration, formatSamples, formatShare } from "./text.js";
+import { pathTo } from "./tree.js";
+
+/** @import {Box, BoxTree} from "./tree.js" */
+/** @typedef {{box: Box | null, x: number, width: number}} Cell With no box, siblings too thin to draw. */
+
+const ROW_HEIGHT = 19;
+const THINNEST_BOX = 1;
+const ROWS_AHEAD = 100;
+
+/**
+ * Slightly lighter and darker forms of a colour, to tell neighbours apart.
+ * @param {string} colour As #rrggbb.
+ */
+function tintsOf(colour) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return [-12, -6, 0, 6, 12].map((step) => `rgb(${channels.map((value) => value + step).join(",")})`);
+}
+
+export class FlameGraph {
+  /**
+   * @param {BoxTree} tree
+   * @param {() => void} onZoom
+   */
+  constructor(tree, onZoom) {
+    this.tree = tree;
+    this.onZoom = onZoom;
+    this.focus = tree.root;
+    this.selected = tree.root;
+    /** @type {Box | null} */
+    this.hovered = null;
+    /** @type {Uint8Array | null} */
+    this.marks = null;
+    /** @type {Cell[][]} */
+    this.rows = [];
+    this.laidOutWidth = 0;
+    const scroller = byId("flame");
+    this.sheet = new Sheet(scroller, () => this.draw());
+    scroller.addEventListener("mousemove", (event) => this.hover(event));
+    scroller.addEventListener("mouseleave", () => this.hover(null));
+    scroller.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)));
+  }
+
+  /** @param {BoxTree} tree */
+  setTree(tree) {
+    const isAlike = tree.inverted === this.tree.inverted && tree.grouping === this.tree.grouping;
+    if (!isAlike) this.sheet.scroller.scrollTop = 0;
+    this.tree = tree;
+    this.zoomTo(isAlike ? tree.counterpartOf(this.focus) : tree.root);
+  }
+
+  /** @param {Uint8Array | null} marks */
+  setMarks(marks) {
+    this.marks = marks;
+    this.sheet.redraw();
+  }
+
+  /** @param {Box | null} box */
+  zoomTo(box) {
+    if (!box) return;
+    this.focus = box;
+    this.laidOutWidth = 0;
+    this.hover(null);
+    this.select(box);
+    this.onZoom();
+  }
+
+  /** @param {Box} box */
+  select(box) {
+    this.selected = box;
+    byId("status").textContent = this.describe(box).filter(Boolean).join("  ·  ");
+    this.sheet.redraw();
+  }
+
+  /** @param {Box} box */
+  describe(box) {
+    const { tree } = this;
+    const { strings, places, period } = tree.profile.data;
+    const figures = [formatSamples(box.weight), formatShare(box.weight, tree.root.weight)];
+    if (period) figures.push(formatDuration(box.weight * period));
+    const self = tree.childrenOf(box).reduce((rest, child) => rest - child.weight, box.weight);
+    if (box.isFrame && !tree.inverted) figures.push(`self ${formatShare(self, tree.root.weight)}`);
+    const kind = SHADES[box.shade] === "other" ? "" : SHADES[box.shade];
+    const place = box.isFrame ? strings[places[box.label]] : "";
+    return [strings[box.label], figures.join(", "), [kind, place].filter(Boolean).join(", ")];
+  }
+
+  /** @param {Cell[]} row */
+  rowBelow(row) {
+    const scale = this.laidOutWidth / this.focus.weight;
+    /** @type {Cell[]} */
+    const below = [];
+    for (const cell of row) {
+      let { x } = cell;
+      let thinWidth = 0;
+      for (const box of cell.box ? this.tree.childrenOf(cell.box) : []) {
+        const width = box.weight * scale;
+        if (width < THINNEST_BOX) {
+          thinWidth += width;
+        } else {
+          below.push({ box, x, width });
+          x += width;
+        }
+      }
+      if (thinWidth) below.push({ box: null, x, width: thinWidth });
+    }
+    return below;
+  }
+
+  /** The last row is empty once all are laid out. An inverted graph grows as it is scrolled. */
+  layOut() {
+    const { width } = this.sheet;
+    if (!width) return;
+    if (width !== this.laidOutWidth) this.rows = pathTo(this.focus).map((box) => [{ box, x: 0, width }]);
+    this.laidOutWidth = width;
+    const { rows } = this;
+    const wanted = this.tree.inverted ? this.sheet.bottom / ROW_HEIGHT + ROWS_AHEAD : Infinity;
+    while (rows.length < wanted && rows[rows.length - 1].length) rows.push(this.rowBelow(rows[rows.length - 1]));
+    this.sheet.setHeight(rows.length * ROW_HEIGHT);
+  }
+
+  draw() {
+    this.layOut();
+    const context = this.sheet.begin();
+    const tints = SHADES.map((shade) => tintsOf(themeValue(shade)));
+    const [ink, match, thin] = ["text", "match", "other"].map(themeValue);
+    const { strings } = this.tree.profile.data;
+    const last = this.tree.root.weight ? Math.min(this.sheet.bottom / ROW_HEIGHT, this.rows.length) : 0;
+    context.strokeStyle = ink;
+    for (let depth = Math.floor(this.sheet.top / ROW_HEIGHT); depth < last; depth++) {
+      const y = depth * ROW_HEIGHT;
+      for (const { box, x, width } of this.rows[depth]) {
+        const isMatch = box?.isFrame && this.marks?.[box.label];
+        const left = Math.round(x);
+        const drawnWidth = Math.max(Math.round(x + width) - left - Number(width >= 3), 1);
+        context.globalAlpha = depth < this.focus.depth || (this.marks && !isMatch) ? 0.45 : 1;
+        context.fillStyle = !box ? thin : isMatch ? match : tints[box.shade][box.isFrame ? box.label % 5 : 2];
+        context.fillRect(left, y, drawnWidth, ROW_HEIGHT - 1);
+        context.globalAlpha = Math.min(context.globalAlpha + 0.3, 1);
+        context.fillStyle = ink;
+        if (box && width > 28) context.fillText(fitName(context, strings[box.label], width - 9), left + 4, y + 9.5);
+        if (box && (box === this.hovered || (box === this.selected && box.parent))) {
+          context.strokeRect(left + 0.5, y + 0.5, drawnWidth - 1, ROW_HEIGHT - 2);
+        }
+      }
+    }
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    this.layOut();
+    const { x, y } = this.sheet.pointOf(event);
+    const row = this.rows[Math.floor(y / ROW_HEIGHT)] ?? [];
+    return row.find((cell) => x >= cell.x && x < cell.x + cell.width)?.box ?? null;
+  }
+
+  /** @param {MouseEvent | null} event */
+  hover(event) {
+    const box = event && this.boxAt(event);
+    if (event && box) showTooltip(event, this.describe(box));
+    else hideTooltip();
+    if (box !== this.hovered) this.sheet.redraw();
+    this.hovered = box;
+    this.sheet.canvas.style.cursor = box ? "pointer" : "";
+  }
+
+  /**
+   * Returns whether the key is one of the graph's.
+   * @param {string} key
+   */
+  press(key) {
+    this.layOut();
+    const { selected } = this;
+    /** @param {number} depth */
+    const boxesAt = (depth) => (this.rows[depth] ?? []).flatMap((cell) => cell.box ?? []);
+    const row = boxesAt(selected.depth);
+    /** @type {Record<string, Box | null | undefined>} */
+    const moves = {
+      ArrowUp: selected.parent,
+      ArrowDown: boxesAt(selected.depth + 1).find((box) => box.parent === selected),
+      ArrowLeft: row[row.indexOf(selected) - 1],
+      ArrowRight: row[row.indexOf(selected) + 1],
+    };
+    if (key === "Enter") this.zoomTo(selected);
+    else if (key === "Backspace") this.zoomTo(this.focus.parent);
+    else if (key in moves) this.select(moves[key] ?? selected);
+    else return false;
+    this.sheet.reveal(this.selected.depth * ROW_HEIGHT, 2 * ROW_HEIGHT);
+    return true;
+  }
+}
