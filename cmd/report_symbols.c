@@ -1,0 +1,111 @@
+#include "cmd/report_symbols.h"
+
+#include "symbol/symbolizer.h"
+
+struct naming {
+    struct renamer *renamer;
+    struct frame old;
+};
+
+static struct object *object_of(struct renamer *renamer, uint32_t id)
+{
+    const struct profile_module *module = &renamer->profile->modules.items[id];
+    /* Without a build id, a file of the same name could be any other build, with other addresses. */
+    if (module->build_id && !map_find(&renamer->objects, id))
+        map_put_pointer(&renamer->objects, id,
+                        object_find(profile_string(renamer->profile, module->path),
+                                    profile_string(renamer->profile, module->build_id), &renamer->search));
+    return map_get_pointer(&renamer->objects, id);
+}
+
+static void add_named_frame(void *context, const struct named_frame *named)
+{
+    struct naming *naming = context;
+    struct profile *profile = naming->renamer->profile;
+    struct frame frame = naming->old;
+    frame.name = profile_add_string(profile, named->name);
+    frame.file = named->file ? profile_add_string(profile, named->file) : 0;
+    frame.line = named->line;
+    frame.inlined = named->inlined;
+    frame.nameless = named->nameless;
+    vector_push(&naming->renamer->frames, profile_add_frame(profile, &frame));
+}
+
+/* Returns the start and the length of the new frames. There are none where they would tell less. */
+static uint64_t name_again(struct renamer *renamer, uint32_t id)
+{
+    struct profile *profile = renamer->profile;
+    struct naming naming = {renamer, profile->frames.items[id]};
+    const struct frame *old = &naming.old;
+    struct object *object = old->kind == FRAME_NATIVE && old->module ? object_of(renamer, old->module) : NULL;
+    if (!object)
+        return 0;
+    size_t start = renamer->frames.count;
+    const char *path = profile_string(profile, profile->modules.items[old->module].path);
+    symbolize(object, path, old->address, add_named_frame, &naming);
+    const struct frame *new = &profile->frames.items[renamer->frames.items[start]];
+    if (new->nameless || (old->line && !new->line))
+        renamer->frames.count = start;
+    else
+        renamer->renamed_count += renamer->frames.items[start] != id;
+    return (uint64_t)start << 32 | (renamer->frames.count - start);
+}
+
+/* Takes and returns values of `stacks`. */
+static uint64_t extend(struct renamer *renamer, uint64_t caller, uint32_t frame)
+{
+    struct profile *profile = renamer->profile;
+    uint32_t stack = (uint32_t)(caller >> 1);
+    if (profile->frames.items[frame].inlined)
+        return caller & 1 ? caller : (uint64_t)profile_add_stack(profile, stack, frame) << 1;
+    if (!map_find(&renamer->chains, frame))
+        *map_slot(&renamer->chains, frame) = name_again(renamer, frame);
+    uint64_t chain = *map_slot(&renamer->chains, frame);
+    if (!(uint32_t)chain)
+        return (uint64_t)profile_add_stack(profile, stack, frame) << 1;
+    for (uint32_t i = 0; i < (uint32_t)chain; i++)
+        stack = profile_add_stack(profile, stack, renamer->frames.items[(chain >> 32) + i]);
+    return (uint64_t)stack << 1 | 1;
+}
+
+static struct error *pass_sample(struct profile_sink *sink, const struct sample *sample)
+{
+    struct renamer *renamer = CONTAINER_OF(sink, struct renamer, sink);
+    const struct profile *profile = renamer->profile;
+    const uint64_t *known = NULL;
+    for (uint32_t stack = sample->stack; stack && !(known = map_find(&renamer->stacks, stack));
+         stack = profile->stacks.items[stack].parent)
+        vector_push(&renamer->path, stack);
+    uint64_t renamed = known ? *known : 0;
+    while (renamer->path.count) {
+        uint32_t stack = renamer->path.items[--renamer->path.count];
+        renamed = extend(renamer, renamed, profile->stacks.items[stack].frame);
+        *map_slot(&renamer->stacks, stack) = renamed;
+    }
+    struct sample passed = *sample;
+    passed.stack = (uint32_t)(renamed >> 1);
+    return renamer->output->sample(renamer->output, &passed);
+}
+
+static struct error *pass_counter(struct profile_sink *sink, const struct counter_reading *reading)
+{
+    struct profile_sink *output = CONTAINER_OF(sink, struct renamer, sink)->output;
+    return output->counter ? output->counter(output, reading) : NULL;
+}
+
+void renamer_init(struct renamer *renamer, struct profile *profile, const char *const *folders,
+                  struct profile_sink *output)
+{
+    *renamer = (struct renamer){{pass_sample, pass_counter}, profile, output, {.folders = folders}};
+}
+
+void renamer_deinit(struct renamer *renamer)
+{
+    map_for_each (entry, &renamer->objects)
+        object_destroy(map_pointer(entry));
+    map_deinit(&renamer->objects);
+    map_deinit(&renamer->stacks);
+    map_deinit(&renamer->chains);
+    vector_deinit(&renamer->frames);
+    vector_deinit(&renamer->path);
+}
