@@ -1,0 +1,83 @@
+#include "arch/mono_arch.h"
+
+#include <string.h>
+
+#include "base/reader.h"
+
+enum { IP0 = 16, IP1 = 17 };
+
+#define BR_IP0 0xd61f0200U
+#define ADD_X0_16 0x91004000U
+
+/* Steps over a movz and the movks that follow it. Returns the register, or -1. */
+static int read_constant(const uint32_t *words, size_t *position, uint64_t *value)
+{
+    uint32_t first = words[*position];
+    if ((first & 0xffe00000U) != 0xd2800000U)
+        return -1;
+    *value = 0;
+    for (int part = 0; part < 4; part++, ++*position) {
+        uint32_t word = words[*position];
+        if (part && (word & 0xff80001fU) != (0xf2800000U | (first & 31)))
+            break;
+        *value |= (uint64_t)(word >> 5 & 0xffff) << (word >> 21 & 3) * 16;
+    }
+    return (int)(first & 31);
+}
+
+static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
+{
+    (void)address;
+    uint32_t words[MONO_STUB_BYTES / 4];
+    memcpy(words, bytes, sizeof words);
+    size_t next = 0;
+    uint64_t value;
+    int first = read_constant(words, &next, &value);
+    if (first < 0)
+        return false;
+    if (first != IP0) {
+        if (read_constant(words, &next, &value) != IP0 || words[next] != BR_IP0)
+            return false;
+        *stub = (struct mono_stub){first == IP1 ? MONO_STUB_SPECIFIC : MONO_STUB_STATIC_RGCTX,
+                                   (uint32_t)next * 4 + 4, value};
+    } else if (words[next] == ADD_X0_16 && words[next + 1] == BR_IP0) {
+        *stub = (struct mono_stub){MONO_STUB_UNBOX, (uint32_t)next * 4 + 8};
+    } else if ((words[next] & 0xfffffc1fU) == 0xeb10001fU) { /* cmp with ip0; b.ne */
+        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
+    } else if (words[next] == 0xf9400210U && words[next + 1] == BR_IP0) { /* ldr ip0, [ip0] */
+        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* An adrp, and an add to its result. */
+static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
+                           void *context)
+{
+    uint64_t pages[32] = {0};
+    for (size_t i = 0; i + 4 <= size; i += 4) {
+        uint32_t word;
+        memcpy(&word, bytes + i, sizeof word);
+        if ((word & 0x9f000000U) == 0x90000000U) {
+            int64_t distance = sign_extend((word >> 3 & 0x1ffffc) | (word >> 29 & 3), 21) * 4096;
+            pages[word & 31] = ((address + i) & ~UINT64_C(4095)) + (uint64_t)distance;
+        } else if ((word & 0xffc00000U) == 0x91000000U && pages[word >> 5 & 31]) {
+            callback(context, address + i, pages[word >> 5 & 31] + (word >> 10 & 0xfff));
+            pages[word & 31] = 0;
+        }
+    }
+}
+
+const struct mono_arch mono_aarch64 = {
+    .accessors = &accessor_aarch64,
+    .code_alignment = 4,
+    .context_size = 784,
+    .context_sp = 248,
+    .context_pc = 768,
+    .context_register_count = 32,
+    .fault_gaps = {0, 0},
+    .match_stub = match_stub,
+    .find_addresses = find_addresses,
+};
