@@ -23,6 +23,16 @@ struct invocation {
     struct text folder; /* Where it works now. */
 };
 
+/* A copy of a process as it was at one moment. It runs only our calls, and nothing that it does gets out. */
+struct process_copy {
+    struct memory memory;
+    /* False where the function crashes, waits, or takes too long. The copy is then of no more use. */
+    bool (*call)(struct process_copy *self, uint64_t function, uint64_t first, uint64_t second,
+                 uint64_t *result);
+    void (*destroy)(struct process_copy *self);
+    uint64_t scratch; /* Some bytes of its stack, above those that calls use. */
+};
+
 struct process_ops {
     /* Appends the mappings in address order. False where the process is gone. */
     bool (*list_mappings)(struct process *process, mapping_vector *mappings);
@@ -41,6 +51,11 @@ struct process_ops {
     bool (*remove_file)(struct process *process, const char *path);
     /* Fills in what can be read. May be NULL. */
     void (*read_invocation)(struct process *process, struct invocation *invocation);
+    /*
+     * Has the idle thread of that name fork the process. The only op that runs code in it, and so the only
+     * one that can harm it. NULL where the system has no such means.
+     */
+    struct error *(*make_copy)(struct process *process, const char *thread_name, struct process_copy **copy);
 };
 
 struct process {

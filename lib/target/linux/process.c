@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "target/linux/copy.h"
 #include "target/linux/files.h"
 
 static ssize_t read_through(pid_t thread, uint64_t address, void *buffer, size_t size)
@@ -74,6 +75,7 @@ static const struct process_ops ops = {
     .open_object = files_open_object,
     .open_file = files_open,
     .remove_file = files_remove,
+    .make_copy = copy_make,
 };
 
 void linux_process_init(struct linux_process *process, int32_t pid, int folder)

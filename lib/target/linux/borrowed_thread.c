@@ -1,0 +1,154 @@
+#include "target/linux/borrowed_thread.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/reader.h"
+#include "base/util.h"
+
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, TIMEOUT_ARGUMENT = 4 };
+#define RETRY_INTERVAL (200 * MICROSECOND)
+
+static bool read_thread_file(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    text[length > 0 ? length - 1 : 0] = '\0';
+    return length > 0;
+}
+
+static pid_t find_thread(pid_t pid, const char *name)
+{
+    char path[32], comm[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    pid_t found = 0;
+    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && read_thread_file(pid, tid, "comm", comm, sizeof comm) && strcmp(comm, name) == 0)
+            found = tid;
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+/* Such a wait starts again after a stop with nothing lost. */
+static bool waits_without_limit(const struct process *process, pid_t tid)
+{
+    char text[256], *rest = text;
+    uint64_t fields[TIMEOUT_ARGUMENT + 1];
+    if (!read_thread_file(process->pid, tid, "syscall", text, sizeof text))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        fields[i] = strtoull(rest, &rest, 0);
+    return injection_is_futex(injection_abi_for(process->arch), fields[0]) && !fields[TIMEOUT_ARGUMENT];
+}
+
+/* False where the thread has ended. */
+static bool wait_for_stop(pid_t tid, int *status)
+{
+    pid_t waited;
+    while ((waited = waitpid(tid, status, __WALL)) < 0 && errno == EINTR)
+        continue;
+    return waited == tid && WIFSTOPPED(*status);
+}
+
+/* The signal that a stop holds back, or 0. */
+static long held_signal(int status)
+{
+    return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+static bool run_to_end_of_call(pid_t tid, struct borrowed_call *call)
+{
+    long signal = 0;
+    for (int stops = 0; stops < 2;) {
+        int status;
+        unsigned long child;
+        if (ptrace(PTRACE_SYSCALL, tid, NULL, (void *)signal) != 0 || !wait_for_stop(tid, &status))
+            return false;
+        signal = held_signal(status);
+        stops += WSTOPSIG(status) == SYSTEM_CALL_STOP;
+        if (status >> 16 == PTRACE_EVENT_CLONE && ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child) == 0)
+            call->child = (pid_t)child;
+    }
+    return true;
+}
+
+/* Only from a stop on the way to signal delivery does the kernel start an interrupted call again. */
+static bool return_to_first_stop(pid_t tid)
+{
+    int status = 0;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    while (status >> 16 != PTRACE_EVENT_STOP)
+        if (ptrace(PTRACE_CONT, tid, NULL, (void *)(status ? held_signal(status) : 0)) != 0 ||
+            !wait_for_stop(tid, &status))
+            return false;
+    return true;
+}
+
+/* False, with the thread untouched, where it turns out not to be in its wait. */
+static bool run_call(struct process *process, pid_t tid, struct borrowed_call *call)
+{
+    struct injected_registers saved, changed;
+    uint64_t mask, all = UINT64_MAX;
+    if (!injected_registers_load(process->arch, tid, &saved) ||
+        !injection_is_futex(saved.abi, injected_register(&saved, saved.abi->seen_call_number)))
+        return false;
+    changed = saved;
+    if (!injection_set_system_call(&changed, &process->memory, call->number, call->arguments) ||
+        ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof mask, &mask) != 0)
+        return false;
+
+    bool ran = ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof all, &all) == 0 &&
+               injected_registers_store(tid, &changed) && run_to_end_of_call(tid, call) &&
+               injected_registers_load(process->arch, tid, &changed);
+    injected_registers_store(tid, &saved);
+    /* ARM's kernels change a register at a system call stop, so they are stored once more. */
+    if (ran && return_to_first_stop(tid))
+        injected_registers_store(tid, &saved);
+    ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof mask, &mask);
+    call->result = sign_extend(injected_register(&changed, changed.abi->result), changed.word * 8);
+    return ran;
+}
+
+static bool try_call(struct process *process, pid_t tid, struct borrowed_call *call)
+{
+    int status;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE)) != 0)
+        return false;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    if (!wait_for_stop(tid, &status))
+        return false;
+    /* Any other stop is for a signal, or of a process that was told to stop. */
+    bool ran = status >> 8 == (PTRACE_EVENT_STOP << 8 | SIGTRAP) && run_call(process, tid, call);
+    /* A thread that was killed meanwhile waits for its tracer, and would keep the process from ending. */
+    if (ptrace(PTRACE_DETACH, tid, NULL, (void *)held_signal(status)) != 0)
+        wait_for_stop(tid, &status);
+    return ran;
+}
+
+struct error *borrow_thread(struct process *process, const char *name, uint64_t deadline,
+                            struct borrowed_call *call)
+{
+    pid_t tid = find_thread(process->pid, name);
+    if (!tid || tid == process->pid)
+        return error_create("it has no thread named %s", name);
+    while (!waits_without_limit(process, tid) || !try_call(process, tid, call)) {
+        struct timespec pause = to_timespec(RETRY_INTERVAL);
+        if (clock_now() > deadline || call->child || kill(tid, 0) != 0)
+            return error_create("its %s thread is never idle, or cannot be traced", name);
+        nanosleep(&pause, NULL);
+    }
+    return NULL;
+}
