@@ -8,11 +8,17 @@
 static const char *const jit_functions[] = {"mini_method_compile", "mono_compile_method",
                                             "mono_jit_compile_method_inner"};
 static const char *const gc_functions[] = {
-    "mono_gc_collect",         "sgen_perform_collection",
-    "sgen_stop_world",         "sgen_restart_world",
-    "collect_nursery",         "major_do_collection",
-    "major_start_collection",  "major_finish_collection",
-    "suspend_signal_handler",  "mono_thread_info_wait_for_resume",
+    "mono_gc_collect",
+    "sgen_perform_collection",
+    "sgen_perform_collection_inner",
+    "sgen_stop_world",
+    "sgen_restart_world",
+    "collect_nursery",
+    "major_do_collection",
+    "major_start_collection",
+    "major_finish_collection",
+    "suspend_signal_handler",
+    "mono_thread_info_wait_for_resume",
     "GC_try_to_collect_inner",
 };
 
@@ -26,6 +32,13 @@ static bool is_one_of(const char *name, const char *const *functions, size_t cou
     return false;
 }
 
+/* Managed code calls these to wait at a safepoint, and when its allocation buffer is used up. */
+static bool enters_collector(const char *name)
+{
+    const char *call = strstr(name, "__icall_wrapper_");
+    return call && (strstr(call, "_mono_threads_state_poll") || strstr(call, "_mono_gc_alloc_"));
+}
+
 static bool is_static_constructor(const char *name)
 {
     return strstr(name, ":.cctor (") || ends_with(name, "__cctor");
@@ -36,7 +49,7 @@ static struct stack_activity enter_frame(struct stack_activity state, const stru
 {
     if (frame->kind == FRAME_MANAGED) {
         bool finds_code = strstr(name, "generic_trampoline_");
-        state.activity = finds_code ? ACTIVITY_JIT : ACTIVITY_MANAGED;
+        state.activity = finds_code ? ACTIVITY_JIT : enters_collector(name) ? ACTIVITY_GC : ACTIVITY_MANAGED;
         state.in_static_constructor |= is_static_constructor(name);
         state.in_mono |= finds_code || starts_with(name, "(wrapper ") || starts_with(name, "wrapper_");
     } else if (frame->kind == FRAME_NATIVE && is_one_of(name, gc_functions, ARRAY_SIZE(gc_functions))) {

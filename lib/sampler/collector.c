@@ -137,6 +137,8 @@ static uint32_t marker(struct collector *collector, const char *name)
 static uint32_t locate(struct collector *collector, struct watched_process *process,
                        const struct unwound_frame *frame)
 {
+    if (frame->name && !frame->identity)
+        return location_named(&collector->locations, frame->name, LOCATION_NATIVE, &collector->batch);
     if (frame->name) {
         uint64_t *known = map_slot(&process->location_by_identity, frame->identity);
         if (!*known)

@@ -5,7 +5,7 @@
 
 struct managed_code {
     uint64_t start, end; /* The start keeps the Thumb bit. Both 0 where unknown. */
-    /* Never 0, and never reused for other code: rules and names are cached under it. */
+    /* Never reused for other code: rules and names are cached under it. 0 for native code that has a name. */
     uint64_t identity;
     /* Valid until the next begin_walk. NULL where the module's symbols name it, as in an AOT image. */
     const char *name;
@@ -25,8 +25,10 @@ struct code_source {
     bool (*find_rule)(struct code_source *self, const struct region *region, const struct managed_code *code,
                       const struct code_query *query, struct frame_rule *rule);
     /*
-     * Asked when a return address follows no call, as after a fault that the runtime turned into a call, and
-     * when no rule works. Gets that frame's registers, and may turn them into those of an interrupted frame.
+     * Asked on leaving a frame of `runtime`, with that frame's sp and its caller's registers. Where no call
+     * led there, as after a fault, turns them into those of the interrupted frame.
      */
-    bool (*recover)(struct code_source *self, struct memory *stack, struct registers *registers);
+    bool (*recover)(struct code_source *self, uint64_t callee_sp, struct memory *stack,
+                    struct registers *registers);
+    const struct module *runtime; /* Or NULL. */
 };

@@ -64,15 +64,14 @@ static bool arrive(struct stepper *stepper, struct cursor *caller, bool in_call)
     return caller->site != NULL;
 }
 
-static bool recover(struct stepper *stepper, const struct registers *registers, struct cursor *caller)
+static bool recover(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
 {
     struct code_source *managed = stepper->sites->options.managed;
-    struct cursor recovered = {.registers = *registers};
-    if (!managed || !managed->recover || !managed->recover(managed, stepper->stack, &recovered.registers) ||
-        !arrive(stepper, &recovered, false))
+    if (!managed || !managed->runtime || frame->site->generation != space_generation(stepper->sites->space) ||
+        frame->site->region->module != managed->runtime)
         return false;
-    *caller = recovered;
-    return true;
+    uint64_t sp = frame->registers.value[stepper->arch->stack_pointer];
+    return managed->recover(managed, sp, stepper->stack, &caller->registers);
 }
 
 /* makecontext plants the start of a function of its own as a coroutine's last return address. */
@@ -97,6 +96,8 @@ static bool accept_return(struct stepper *stepper, const struct cursor *frame, e
                           struct cursor *caller)
 {
     unsigned sp = stepper->arch->stack_pointer;
+    if (recover(stepper, frame, caller))
+        return arrive(stepper, caller, false);
     /* Only a leaf can have no frame of its own. */
     if (caller->registers.value[sp] < frame->registers.value[sp] + frame->site->in_call ||
         !arrive(stepper, caller, true))
@@ -106,8 +107,7 @@ static bool accept_return(struct stepper *stepper, const struct cursor *frame, e
     enum answer follows_call = site_follows_call(stepper->sites, caller->site);
     if (follows_call == YES)
         return true;
-    if (follows_call == NO && (recover(stepper, &caller->registers, caller) ||
-                               (trust == STATED && arrive_at_coroutine_root(stepper, caller))))
+    if (follows_call == NO && trust == STATED && arrive_at_coroutine_root(stepper, caller))
         return true;
     caller->is_doubtful = follows_call == NO;
     return trust == STATED;
@@ -222,9 +222,8 @@ static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame
     }
     if (*is_root)
         return false;
-    if (stepper->lacked_register)
-        return step_by_guess(stepper, frame, site_analyse(stepper->sites, site, true), caller);
-    return !stepper->missing_address && recover(stepper, &frame->registers, caller);
+    return stepper->lacked_register &&
+           step_by_guess(stepper, frame, site_analyse(stepper->sites, site, true), caller);
 }
 
 static bool step_by_method(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,

@@ -1,0 +1,89 @@
+#include "runtime/mono/aot.h"
+
+#include <string.h>
+
+#include "arch/mono_arch.h"
+#include "base/text.h"
+
+enum { MAX_PROLOGUE = 256 };
+
+void aot_images_deinit(struct aot_images *images)
+{
+    map_deinit(&images->is_image);
+}
+
+static bool is_image(const struct module *module)
+{
+    const char *name = path_basename(module->path);
+    uint64_t address, size;
+    return (strstr(name, ".dll.") || strstr(name, ".exe.")) &&
+           module->object->ops->find_symbol(module->object, "mono_aot_file_info", &address, &size);
+}
+
+bool aot_images_has(struct aot_images *images, const struct module *module)
+{
+    const uint64_t *known = map_find(&images->is_image, module->index);
+    return known ? *known : (*map_slot(&images->is_image, module->index) = is_image(module));
+}
+
+bool aot_find_code(const struct region *region, uint64_t address, struct managed_code *code)
+{
+    struct object *object = region->module->object;
+    struct code_range function;
+    bool found = object->ops->find_function(object, address - region->bias, &function);
+    uint64_t offset = found ? function.start : address - region->bias;
+    *code = (struct managed_code){
+        .start = found ? function.start + region->bias : 0,
+        .end = found ? function.end + region->bias : 0,
+        .identity = MONO_AOT_IDENTITY_BIT | (uint64_t)region->module->index << 32 | (uint32_t)offset,
+    };
+    return found;
+}
+
+/* A prologue only adds to a frame, so of two rows the later has the greater extent. */
+static int64_t extent(const struct arch *arch, const struct frame_rule *rule)
+{
+    return (int64_t)rule->cfa_offset + rule->saved_count + (rule->cfa_register != arch->stack_pointer);
+}
+
+static bool row_at(const struct region *region, uint64_t address, struct frame_rule *rule)
+{
+    struct object *object = region->module->object;
+    return object->ops->find_rule(object, address - region->bias, true, rule) && rule->kind == RULE_OFFSETS;
+}
+
+/*
+ * The compiler leaves out the op that skips to the epilogue, so the epilogue's rows stand right after the
+ * prologue's. The true row is the fullest one so far.
+ */
+static bool fullest_row(const struct region *region, uint64_t start, uint64_t address,
+                        struct frame_rule *rule)
+{
+    const struct arch *arch = region->module->object->arch;
+    if (!row_at(region, address, rule))
+        return false;
+    if (address - start >= MAX_PROLOGUE)
+        return true;
+    for (uint64_t earlier = start; earlier < address; earlier += mono_arch_for(arch)->code_alignment) {
+        struct frame_rule row;
+        if (row_at(region, earlier, &row) && extent(arch, &row) > extent(arch, rule))
+            *rule = row;
+    }
+    return true;
+}
+
+bool aot_find_rule(const struct region *region, const struct code_query *query, struct frame_rule *rule)
+{
+    const struct arch *arch = region->module->object->arch;
+    const struct mono_arch *mono = mono_arch_for(arch);
+    if (!query->function_start)
+        return false;
+    if (!query->is_return_address && !mono->has_left_frame && arch->analyse(query, rule))
+        return true;
+    if (!fullest_row(region, query->function_start, query->pc - query->is_return_address, rule))
+        return false;
+    if (!query->is_return_address && mono->has_left_frame &&
+        mono->has_left_frame(query->code, query->pc, rule))
+        *rule = arch->entry_rule;
+    return true;
+}

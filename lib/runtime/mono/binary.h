@@ -1,0 +1,27 @@
+/* The file that holds a process's Mono runtime: the executable, or a library that it embeds. */
+#pragma once
+
+#include "arch/mono_arch.h"
+#include "space/space.h"
+
+struct mono_binary {
+    struct process *process;
+    struct module *module;
+    uint64_t bias;
+};
+
+/* Looks in the first file mapped and in those named for Mono; with `thorough`, in all. */
+bool mono_binary_find(struct space *space, bool thorough, struct mono_binary *binary);
+/* The address of an exported symbol in the process, or 0. */
+uint64_t mono_binary_symbol(const struct mono_binary *binary, const char *name);
+/* Reads an exported function. It has no loads where it is missing. */
+void mono_binary_accessor(const struct mono_binary *binary, const char *name, struct accessor *accessor);
+
+/* Gets successive pieces, which overlap by MONO_BINARY_OVERLAP bytes. Returns false to stop. */
+typedef bool mono_piece_callback(void *context, const uint8_t *bytes, size_t size, uint64_t address);
+enum { MONO_BINARY_OVERLAP = 4096 };
+
+void mono_scan_range(struct memory *memory, uint64_t start, uint64_t end, mono_piece_callback *callback,
+                     void *context);
+/* The address of these bytes among the binary's constants, or 0. */
+uint64_t mono_binary_search(const struct mono_binary *binary, const void *bytes, size_t size);

@@ -1,0 +1,20 @@
+/* Where this build of Mono keeps things, as its exported accessors show. Other fields lie next to these. */
+#pragma once
+
+#include "runtime/mono/binary.h"
+
+enum { MONO_WRAPPER_KINDS = 32, MONO_WRAPPER_NAME_SIZE = 32 };
+
+struct mono_layout {
+    /* Addresses of variables. */
+    uint64_t root_domain, domain_list, domain_count;
+    /* Offsets of fields. */
+    uint32_t info_start, info_size;
+    uint32_t method_class, method_name;
+    uint32_t class_outer, class_name, class_namespace, class_type;
+    uint32_t signature_count, type_kind;
+    char wrapper_names[MONO_WRAPPER_KINDS][MONO_WRAPPER_NAME_SIZE]; /* Empty past the last. */
+};
+
+/* The error says what was not as expected. */
+struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_layout *layout);

@@ -1,0 +1,141 @@
+#include "runtime/mono/mono.h"
+
+#include "base/alloc.h"
+#include "runtime/mono/aot.h"
+#include "runtime/mono/landmarks.h"
+#include "runtime/mono/launch.h"
+#include "runtime/mono/sources.h"
+
+struct mono {
+    struct space *space;
+    struct mono_binary binary;
+    uint64_t searched[2]; /* The space's generation + 1 at the last quick, and thorough, search. */
+    struct remote remote;
+    struct mono_counters counters;
+    struct mono_sources sources;
+    struct jit_code jit;
+    struct aot_images images;
+    landmark_vector landmarks;
+    bool has_sought_landmarks;
+};
+
+/* The counters that recordings keep. */
+static const char *const recorded_counters[] = {
+    "Compiled methods", "Methods from AOT",     "Total time spent JITting",
+    "JIT trampolines",  "Minor GC collections", "Major GC collections",
+    "Minor GC time",    "Major GC time"};
+
+struct mono *mono_create(struct space *space, const struct runtime_options *options,
+                         struct perf_map *perf_map)
+{
+    struct process *process = space_process(space);
+    struct mono *mono = xcalloc(1, sizeof *mono);
+    mono->space = space;
+    remote_init(&mono->remote, &process->memory, process->arch->word_size);
+    mono_sources_init(&mono->sources, space, options, &mono->binary, &mono->jit, perf_map);
+    mono->jit = (struct jit_code){&mono->sources.finder, &mono->counters, &mono->remote};
+    return mono;
+}
+
+static bool find_runtime(struct mono *mono, bool thorough)
+{
+    uint64_t generation = space_generation(mono->space) + 1;
+    if (!mono->binary.module && mono->searched[thorough] != generation) {
+        mono->searched[thorough] = generation;
+        if (mono_binary_find(mono->space, thorough, &mono->binary))
+            mono_counters_locate(&mono->counters, &mono->binary);
+    }
+    return mono->binary.module;
+}
+
+void mono_destroy(struct mono *mono)
+{
+    /* A process that ended before its first sample may have been Mono too. */
+    if (space_process(mono->space)->launched && mono_launch_causes_map(&mono->sources.options))
+        perf_map_remove_at_end(mono->sources.perf_map);
+    vector_deinit(&mono->landmarks);
+    aot_images_deinit(&mono->images);
+    jit_code_deinit(&mono->jit);
+    mono_sources_deinit(&mono->sources);
+    mono_counters_deinit(&mono->counters);
+    remote_deinit(&mono->remote);
+    free(mono);
+}
+
+const struct module *mono_module(const struct mono *mono)
+{
+    return mono->binary.module;
+}
+
+static void update_counters(struct mono *mono)
+{
+    remote_refresh(&mono->remote);
+    mono_counters_update(&mono->counters, &mono->remote);
+}
+
+void mono_begin_walk(struct mono *mono, uint64_t sample_time)
+{
+    jit_code_begin_walk(&mono->jit, sample_time);
+    mono_sources_begin_walk(&mono->sources);
+    if (find_runtime(mono, false) && !mono->jit.epochs.domain_code.size)
+        update_counters(mono);
+}
+
+static bool find_landmark(struct mono *mono, uint64_t address, struct managed_code *code)
+{
+    if (!mono->has_sought_landmarks)
+        landmarks_find(&mono->binary, &mono->landmarks);
+    mono->has_sought_landmarks = true;
+    *code = (struct managed_code){.name = landmarks_name(&mono->landmarks, address)};
+    return code->name;
+}
+
+bool mono_find_code(struct mono *mono, const struct region *region, uint64_t address,
+                    struct managed_code *code)
+{
+    if (!region->module)
+        return find_runtime(mono, true) && jit_code_find(&mono->jit, address, code);
+    if (region->module == mono->binary.module)
+        return find_landmark(mono, address, code);
+    if (!aot_images_has(&mono->images, region->module))
+        return false;
+    /* A full-AOT image's trampolines are in the table. */
+    struct managed_code listed;
+    if (!aot_find_code(region, address, code) && find_runtime(mono, true) &&
+        mono_sources_can_read(&mono->sources) && jit_code_find(&mono->jit, address, &listed))
+        *code = listed;
+    return true;
+}
+
+bool mono_find_rule(struct mono *mono, const struct region *region, const struct managed_code *code,
+                    const struct code_query *query, struct frame_rule *rule)
+{
+    if (code->identity & MONO_AOT_IDENTITY_BIT)
+        return aot_find_rule(region, query, rule);
+    return jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
+}
+
+void mono_read_counters(struct mono *mono, runtime_counter_callback *callback, void *context)
+{
+    if (!find_runtime(mono, false))
+        return;
+    pmip_tidy(&mono->sources.pmip);
+    update_counters(mono);
+    for (size_t i = 0; i < ARRAY_SIZE(recorded_counters); i++) {
+        const struct mono_counter *counter = mono_counters_find(&mono->counters, recorded_counters[i]);
+        int64_t value = mono_counter_read(counter, &mono->remote);
+        if (counter && !mono->remote.failed)
+            callback(context, recorded_counters[i], value);
+    }
+    /* The more recent this is, the fewer samples are in doubt. */
+    epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
+}
+
+char *mono_advice(const struct mono *mono)
+{
+    if (mono->sources.reading == READING_FAILED)
+        return xstrdup("this Mono's tables cannot be read; try --mono pmip, or launch it with --mono map");
+    if (mono->sources.options.mono == MONO_MAP)
+        return xstrdup("--mono map needs a Mono that was started with --jitmap; --mono read needs nothing");
+    return NULL;
+}
