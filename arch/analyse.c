@@ -25,14 +25,17 @@ static struct finding find_rule(struct code_reader *reader, const struct code_qu
 {
     struct finding from_entry = {0};
     if (query->function_end) {
-        struct finding nearby = walk_to_return(reader, query, false);
+        struct finding nearby = walk_to_return(reader, query, PAST_NO_CALL);
         if (is_usable(reader, query, &nearby) && !nearby.rule.lost)
             return nearby;
+        struct finding body = find_body_rule(reader, query);
+        if (is_usable(reader, query, &body))
+            return body;
         from_entry = walk_from_entry(reader, query, query->function_start).at_pc;
         if (from_entry.confidence == CONFIDENCE_SURE)
             return from_entry;
     }
-    struct finding forward = walk_to_return(reader, query, true);
+    struct finding forward = walk_to_return(reader, query, PAST_RETURNING_CALLS);
     if (!is_usable(reader, query, &forward)) {
         if (forward.confidence && from_entry.confidence == CONFIDENCE_WEAK)
             from_entry.confidence = CONFIDENCE_NONE;

@@ -41,8 +41,8 @@ struct arch {
     /* Sets the mode bits of a pc that came without them, judging by the code. NULL where there are none. */
     uint64_t (*complete_pc)(struct memory *code, uint64_t pc);
     /*
-     * Narrows `start` and `end` down to the function around pc, from the code alone. NULL where unwind entries
-     * give every function's bounds.
+     * Narrows `start` and `end` down to the function around pc, from the code alone. NULL where unwind
+     * entries give every function's bounds.
      */
     bool (*find_function)(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);
 };

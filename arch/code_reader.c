@@ -82,6 +82,16 @@ const struct instruction *code_reader_at(struct code_reader *reader, uint64_t ad
     return instruction->size ? instruction : NULL;
 }
 
+size_t code_reader_cases(struct code_reader *reader, uint64_t address, uint64_t cases[CODE_READER_MAX_CASES])
+{
+    if (!reader->set->switch_targets)
+        return 0;
+    size_t limit = MIN((size_t)CODE_READER_MAX_CASES, reader->steps_left);
+    size_t count = reader->set->switch_targets(reader->code, address, cases, limit);
+    reader->steps_left -= count;
+    return count;
+}
+
 const struct instruction *code_reader_call_before(struct code_reader *reader, uint64_t address)
 {
     const struct instruction *found = NULL;

@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "base/vector.h"
 
+enum { CODE_READER_MAX_CASES = 2048 };
+
 struct code_reader {
     const struct instruction_set *set;
     struct memory *code;
@@ -20,6 +22,8 @@ struct code_reader code_reader_over(const struct instruction_set *set, struct me
 void code_reader_deinit(struct code_reader *reader);
 /* Lasts as long as the reader. NULL where there is no instruction, or the limit is reached. */
 const struct instruction *code_reader_at(struct code_reader *reader, uint64_t address, uint8_t context);
+/* Gives the cases of a FLOW_SWITCH, where the architecture can tell them. */
+size_t code_reader_cases(struct code_reader *reader, uint64_t address, uint64_t cases[CODE_READER_MAX_CASES]);
 /* The call that ends at this address, or NULL. */
 const struct instruction *code_reader_call_before(struct code_reader *reader, uint64_t address);
 

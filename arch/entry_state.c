@@ -30,6 +30,15 @@ int entry_state_find_frame_pointer(const struct instruction_set *set, const stru
     return -1;
 }
 
+int entry_state_find_anchor(const struct instruction_set *set, const struct frame_state *state)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if ((set->frame_pointers & REGISTER_BIT(number)) &&
+            value_is_based_on(state->registers[number], set->arch->stack_pointer))
+            return (int)number;
+    return -1;
+}
+
 static int find_holder(const struct frame_state *state, unsigned number)
 {
     if (value_equal(state->registers[number], value_of_register(number)))

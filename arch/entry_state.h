@@ -10,5 +10,7 @@ bool entry_state_find_depth(const struct arch *arch, const struct frame_state *s
 bool entry_state_may_leave(const struct arch *arch, const struct frame_state *state);
 /* The frame pointer of a frame that has a frame record, or -1. */
 int entry_state_find_frame_pointer(const struct instruction_set *set, const struct frame_state *state);
+/* A register that could be its frame pointer, whatever in the frame it points at; or -1. */
+int entry_state_find_anchor(const struct instruction_set *set, const struct frame_state *state);
 bool entry_state_make_rule(const struct instruction_set *set, const struct frame_state *state,
                            bool needs_stack_pointer, struct frame_rule *rule);

@@ -57,6 +57,7 @@ struct instruction_set {
     uint32_t frame_pointers; /* Registers that may anchor a frame. */
     uint8_t alignment;       /* Of instructions. */
     uint8_t call_alignment;  /* Of sp at every call. */
+    bool has_fixed_frames;   /* Arguments are stored into the frame, never pushed. */
     /*
      * `bytes` are those at the address, up to INSTRUCTION_MAX_SIZE. `code` is for literal pools. `context`
      * is 0 after a jump. The instruction starts zeroed. False where the bytes are no instruction.

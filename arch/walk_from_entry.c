@@ -6,7 +6,7 @@
 #include "arch/walks.h"
 #include "base/util.h"
 
-enum { GUESSED_REACH = 4096, MAX_BLOCKS = 16384, MAX_SEEDS = 1024 };
+enum { GUESSED_REACH = 4096, MAX_BLOCKS = 16384, MAX_SEEDS = 1024, SMALL_FUNCTION_BLOCKS = 64 };
 
 struct block {
     uint64_t address;
@@ -28,8 +28,9 @@ struct propagation {
     VECTOR(struct block) blocks, after_calls, after_doubtful_calls;
     VECTOR(size_t) queue;
     struct map block_index;
-    uint64_t reached; /* The end of the highest instruction before pc that was run. */
-    uint64_t highest; /* The same, on either side of pc. */
+    struct map literals; /* The words among the code that are data. */
+    uint64_t reached;    /* The end of the highest instruction before pc that was run. */
+    uint64_t highest;    /* The same, on either side of pc. */
     struct summary at_pc, at_switches, at_calls;
     struct frame_state body; /* What a gap is entered with. */
     uint64_t seed;           /* The latest gap that was taken for a part of the function. */
@@ -44,6 +45,7 @@ static void propagation_deinit(struct propagation *flow)
     vector_deinit(&flow->after_doubtful_calls);
     vector_deinit(&flow->queue);
     map_deinit(&flow->block_index);
+    map_deinit(&flow->literals);
 }
 
 static void summarise(struct summary *summary, const struct frame_state *state)
@@ -64,11 +66,16 @@ static bool is_inside(const struct propagation *flow, uint64_t address)
     return address >= flow->start && address < flow->end;
 }
 
+static bool is_literal(const struct propagation *flow, uint64_t address)
+{
+    return map_find(&flow->literals, address / 4);
+}
+
 static uint64_t skip_padding(struct propagation *flow, uint64_t address)
 {
     const struct instruction *instruction;
     while (is_inside(flow, address) && (instruction = code_reader_at(flow->reader, address, 0)) &&
-           instruction->is_padding)
+           instruction->is_padding && !is_literal(flow, address))
         address += instruction->size;
     return address;
 }
@@ -160,7 +167,17 @@ static void run_call(struct propagation *flow, const struct instruction *call, u
         vector_push(&flow->after_doubtful_calls, (struct block){.address = next, .state = *state});
 }
 
-static void run_exit(struct propagation *flow, const struct instruction *instruction,
+static bool reach_cases(struct propagation *flow, uint64_t address, const struct frame_state *state)
+{
+    uint64_t cases[CODE_READER_MAX_CASES];
+    size_t count = code_reader_cases(flow->reader, address, cases);
+    for (size_t i = 0; i < count; i++)
+        if (is_inside(flow, cases[i]))
+            reach(flow, cases[i], state);
+    return count > 0;
+}
+
+static void run_exit(struct propagation *flow, uint64_t address, const struct instruction *instruction,
                      struct frame_state state)
 {
     frame_state_apply(&state, flow->arch, instruction);
@@ -179,7 +196,8 @@ static void run_exit(struct propagation *flow, const struct instruction *instruc
                !entry_state_may_leave(flow->arch, &state)) {
         flow->refuted = true;
     } else if (instruction->flow == FLOW_SWITCH || (instruction->flow == FLOW_INDIRECT_JUMP && has_frame)) {
-        summarise(&flow->at_switches, &state);
+        if (instruction->flow != FLOW_SWITCH || !reach_cases(flow, address, &state))
+            summarise(&flow->at_switches, &state);
         flow->framed_switch |= has_frame && is_fixed && depth % flow->reader->set->call_alignment == 0;
     } else if (instruction->flow != FLOW_INDIRECT_JUMP) {
         flow->leaves_directly = true;
@@ -199,11 +217,13 @@ static void run_block(struct propagation *flow, uint64_t address, struct frame_s
             return;
         }
         uint64_t next = address + instruction->size;
+        for (unsigned offset = 0; offset < instruction->literal_size; offset += 4)
+            map_slot(&flow->literals, (instruction->literal + offset) / 4);
         flow->highest = MAX(flow->highest, next);
         if (address < flow->query->pc)
             flow->reached = MAX(flow->reached, next);
         if (instruction->flow != FLOW_NEXT && !instruction_is_call(instruction))
-            run_exit(flow, instruction, state);
+            run_exit(flow, address, instruction, state);
         if (!instruction_goes_on(instruction))
             return;
         frame_state_go_on(&state, flow->arch, address, instruction);
@@ -220,23 +240,34 @@ static void run_block(struct propagation *flow, uint64_t address, struct frame_s
     }
 }
 
-/* Where jumps reach the code after a call with another frame, the call never returns. */
+/* Where data follows a call, or code that jumps reach with another frame, the call never returns. */
 static bool may_return_to(struct propagation *flow, const struct block *after)
 {
-    const struct block *block = find_block(flow, skip_padding(flow, after->address));
+    uint64_t next = skip_padding(flow, after->address);
+    const struct block *block = find_block(flow, next);
     if (!block)
-        return true;
+        return !is_literal(flow, next);
     unsigned sp = flow->arch->stack_pointer;
     if (value_equal(block->state.registers[sp], after->state.registers[sp]))
         return true;
-    int pointer = entry_state_find_frame_pointer(flow->reader->set, &after->state);
+    int pointer = entry_state_find_anchor(flow->reader->set, &after->state);
     return pointer >= 0 && value_equal(block->state.registers[pointer], after->state.registers[pointer]);
+}
+
+/* With no frame pointer sp cannot vary, so the rest of a large function has nothing to add. */
+static bool is_settled(const struct propagation *flow)
+{
+    int64_t depth;
+    return flow->blocks.count > SMALL_FUNCTION_BLOCKS && flow->at_pc.seen && !is_guess(flow) && !flow->seed &&
+           flow->aligned_call && !flow->misaligned_call &&
+           entry_state_find_depth(flow->arch, &flow->at_pc.state, &depth) &&
+           entry_state_find_anchor(flow->reader->set, &flow->at_pc.state) < 0;
 }
 
 /* Returns from calls wait until the jumps have been followed, and then go lowest first. */
 static void propagate(struct propagation *flow)
 {
-    while (!flow->refuted && (flow->queue.count || flow->after_calls.count)) {
+    while (!flow->refuted && !is_settled(flow) && (flow->queue.count || flow->after_calls.count)) {
         if (flow->queue.count) {
             struct block *block = &flow->blocks.items[flow->queue.items[--flow->queue.count]];
             block->queued = false;
@@ -266,6 +297,8 @@ static void pass_doubtful_calls(struct propagation *flow)
 static bool seed(struct propagation *flow, uint64_t from, uint64_t limit)
 {
     uint64_t gap = skip_padding(flow, from);
+    while (is_literal(flow, gap))
+        gap = skip_padding(flow, gap + 4 - (gap & 2));
     if (flow->refuted || gap > limit || find_block(flow, gap))
         return false;
     flow->aligned_call = flow->balanced_return = flow->jumps_back = false;

@@ -12,6 +12,7 @@ enum {
     FAR_STEPS = 12000,
     STUB_STEPS = 12, /* Through a PLT entry and on to the lazy binder. */
     MAX_PATHS = 4096,
+    MAX_FOLLOWED_CASES = 64,
     PROBE_LOOP_SIZE = 32,
 };
 
@@ -177,6 +178,18 @@ static bool restores_register(const struct arch *arch, const struct instruction 
     return false;
 }
 
+/* Where the cases share a frame, a few are as good as all. */
+static void follow_cases(struct search *search, struct path *path)
+{
+    uint64_t cases[CODE_READER_MAX_CASES];
+    size_t count = code_reader_cases(search->reader, path->address, cases);
+    search->incomplete |= count == 0 || count > MAX_FOLLOWED_CASES;
+    for (size_t i = 0; i < MIN(count, (size_t)MAX_FOLLOWED_CASES); i++) {
+        path->address = cases[i];
+        enqueue(search, &search->ready, path);
+    }
+}
+
 /* Follows the side of a jump or return on which it is taken. */
 static void take(struct search *search, const struct path *from, const struct instruction *instruction)
 {
@@ -193,7 +206,7 @@ static void take(struct search *search, const struct path *from, const struct in
     } else if (instruction->flow == FLOW_INDIRECT_JUMP) {
         follow_indirect_jump(search, &path, instruction);
     } else if (instruction->flow == FLOW_SWITCH) {
-        search->incomplete = true;
+        follow_cases(search, &path);
     }
 }
 
@@ -255,6 +268,14 @@ static void follow_ready(struct search *search)
     }
 }
 
+static void follow_through_any_calls(struct search *search)
+{
+    for (size_t i = 0; i < search->behind_calls.count && !search->found.confidence; i++) {
+        enqueue(search, &search->ready, &search->behind_calls.items[i]);
+        follow_ready(search);
+    }
+}
+
 static enum callee_kind examine_callee(struct code_reader *reader, uint64_t callee)
 {
     CLEANUP(search_deinit)
@@ -264,10 +285,7 @@ static enum callee_kind examine_callee(struct code_reader *reader, uint64_t call
     frame_state_init(&first.state);
     enqueue(&search, &search.behind_calls, &first);
     /* Its own calls are not examined: a path that runs past one that never returns ends out of balance. */
-    for (size_t i = 0; i < search.behind_calls.count && !search.found.confidence; i++) {
-        enqueue(&search, &search.ready, &search.behind_calls.items[i]);
-        follow_ready(&search);
-    }
+    follow_through_any_calls(&search);
     if (search.found.confidence)
         return CALLEE_RETURNS;
     return search.incomplete && !search.ran_astray ? CALLEE_UNKNOWN : CALLEE_NEVER_RETURNS;
@@ -330,8 +348,10 @@ static bool closes_probe_loop(struct code_reader *reader, uint64_t pc)
     return state.probe_limit != ORIGIN_UNKNOWN;
 }
 
-struct finding walk_to_return(struct code_reader *reader, const struct code_query *query, bool through_calls)
+struct finding walk_to_return(struct code_reader *reader, const struct code_query *query,
+                              enum passage passage)
 {
+    bool through_calls = passage != PAST_NO_CALL;
     CLEANUP(search_deinit)
     struct search search = {
         .reader = reader, .arch = reader->set->arch, .steps_left = through_calls ? FAR_STEPS : NEARBY_STEPS};
@@ -343,11 +363,15 @@ struct finding walk_to_return(struct code_reader *reader, const struct code_quer
         frame_state_apply_call(&first.state, search.arch);
         wait_behind_call(&search, &first, through_calls ? code_reader_call_before(reader, query->pc) : NULL);
     } else {
+        if (reader->set->context_at)
+            first.context = reader->set->context_at(reader->code, query->pc);
         search.sp_varies = closes_probe_loop(reader, query->pc);
         follow(&search, &first);
         follow_ready(&search);
     }
-    if (through_calls)
+    if (passage == PAST_ANY_CALL)
+        follow_through_any_calls(&search);
+    else if (through_calls)
         follow_through_calls(&search);
     return search.found;
 }

@@ -20,8 +20,16 @@ enum callee_kind { CALLEE_UNKNOWN = 1, CALLEE_RETURNS, CALLEE_NEVER_RETURNS };
 /* What follows a call that never returns is unrelated code, so both walks need to know. */
 enum callee_kind classify_call(struct code_reader *reader, const struct instruction *call, uint64_t next);
 
-/* Without `through_calls`, only the nearby paths that have no call are tried. */
-struct finding walk_to_return(struct code_reader *reader, const struct code_query *query, bool through_calls);
+enum passage {
+    PAST_NO_CALL, /* Only nearby paths are tried. */
+    PAST_RETURNING_CALLS,
+    PAST_ANY_CALL, /* Callees are not examined, which is quick and proves nothing. */
+};
+
+struct finding walk_to_return(struct code_reader *reader, const struct code_query *query,
+                              enum passage passage);
+/* The rule of a function's body, where its prologue and an epilogue agree on it. Needs bounds. */
+struct finding find_body_rule(struct code_reader *reader, const struct code_query *query);
 
 struct entry_finding {
     struct finding at_pc;

@@ -252,5 +252,6 @@ const struct instruction_set aarch64_instructions = {
     .frame_pointers = REGISTER_BIT(AARCH64_FP),
     .alignment = 4,
     .call_alignment = 16,
+    .has_fixed_frames = true,
     .decode = decode,
 };

@@ -6,6 +6,7 @@ enum {
     ELF_MACHINE_ARM = 40,
     SIGNAL_REGISTERS_OFFSET = 32, /* Of r0 in Linux's ucontext_t. */
     SIGNAL_INFO_SIZE = 128,       /* Comes before the context where the handler takes three arguments. */
+    CALL_EXIT = 1,
     CALL_SIGRETURN = 119,
     CALL_RT_SIGRETURN = 173,
 };
@@ -84,9 +85,23 @@ static bool read_signal_context(struct memory *stack, uint64_t address, struct r
     return true;
 }
 
+/* clone's child calls the thread's function through ip, and has nothing left to do but exit. */
+static bool is_thread_start(struct memory *code, uint64_t return_address)
+{
+    bool thumb = arm_is_thumb(return_address);
+    uint64_t place = arm_place(return_address), call;
+    return call_made_at(code, place, thumb) == CALL_EXIT && memory_read_word(code, place - 4, 4, &call) &&
+           (thumb ? call >> 16 == 0x47e0 : call == 0xe12fff3c);
+}
+
 static bool analyse(const struct code_query *query, struct frame_rule *rule)
 {
-    return analyse_code(&arm_instructions, query, rule);
+    if (query->is_return_address && is_thread_start(query->code, query->pc)) {
+        *rule = (struct frame_rule){.kind = RULE_ROOT};
+        return true;
+    }
+    return (query->is_return_address || !arm_frame_depends_on_flags(query->code, query->pc)) &&
+           analyse_code(&arm_instructions, query, rule);
 }
 
 const struct arch arch_arm = {

@@ -34,6 +34,13 @@ static inline bool thumb_is_wide(uint16_t first)
     return first >= 0xe800;
 }
 
+/* The constant in the low twelve bits of an ARM instruction. */
+static inline uint32_t arm_rotated_immediate(uint32_t bits)
+{
+    unsigned rotation = (bits >> 8 & 0xf) * 2;
+    return (bits & 0xff) >> rotation | (bits & 0xff) << (-rotation & 31);
+}
+
 /* Decodes bl and blx with an immediate; Thumb's first halfword is the low half of `bits`. */
 bool arm_direct_call(uint64_t address, uint32_t bits, uint64_t *callee);
 /* The same for b, cbz and cbnz. `tests` tells of a condition in a Thumb instruction's own bits. */
@@ -41,5 +48,7 @@ bool arm_direct_jump(uint64_t address, uint32_t bits, uint64_t *target, bool *te
 /* Whether the ARM instruction before this address is `mov lr, pc`, which makes a call of a jump. */
 bool arm_link_is_set(struct memory *code, uint64_t address);
 bool arm_follows_call(struct memory *code, uint64_t return_address, uint64_t *callee);
+/* Whether pc is in the midst of a conditional epilogue. */
+bool arm_frame_depends_on_flags(struct memory *code, uint64_t pc);
 uint64_t arm_complete_pc(struct memory *code, uint64_t pc);
 bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);

@@ -98,6 +98,14 @@ static void note_branch(struct sweeper *sweeper, uint64_t target, struct progres
     progress->reach = MAX(progress->reach, target);
 }
 
+static void note_case(struct sweeper *sweeper, uint64_t target, uint64_t table_end, struct progress *progress)
+{
+    struct instruction entry;
+    if (target < table_end && decode_at(sweeper, target, 0, &entry) && entry.flow == FLOW_JUMP)
+        target = entry.target;
+    note_branch(sweeper, target, progress);
+}
+
 /* Returns where the code goes on. */
 static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
                                  const struct instruction *instruction, struct progress *progress)
@@ -108,7 +116,10 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
     if (instruction->flow == FLOW_SWITCH) {
         uint64_t targets[MAX_CASES];
         for (size_t i = arm_read_table(sweeper->code, address, targets, MAX_CASES, &table_end); i--;)
-            note_branch(sweeper, targets[i], progress);
+            note_case(sweeper, targets[i], table_end, progress);
+        /* An ARM jump that is conditional has the default's branch between itself and its table. */
+        if (instruction->conditional && !arm_is_thumb(address))
+            note_case(sweeper, address + 4, table_end, progress);
     } else if (instruction->flow == FLOW_JUMP && instruction->target > address) {
         /* A far one from code with no frame is a tail call. */
         bool is_near = instruction->target - address < LEAF_JUMP_REACH;
@@ -193,18 +204,22 @@ static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t
     struct progress progress = {.start = start};
     struct instruction instruction = {0};
     bool is_reached = true;
-    uint64_t address = start;
+    uint64_t address = start, last_break = 0;
     limit = MIN(limit, start + MAX_FUNCTION_SIZE);
     while (address < limit) {
         if (!decode_at(sweeper, address, instruction.next_context, &instruction))
             instruction = (struct instruction){.size = arm_is_thumb(address) ? 2 : 4, .flow = FLOW_TRAP};
         if (!sweeper->window_size)
             break;
+        /* A function that never returns need not save the caller's registers, so its start can be missed. */
+        if (progress.has_frame && last_break && saves_link(&instruction))
+            return address - last_break <= BEGINNING_LENGTH * 2 ? last_break : address;
         uint64_t next = note_instruction(sweeper, address, &instruction, &progress);
         bool stops = !instruction_goes_on(&instruction), calls = instruction_is_call(&instruction);
         address = stops || calls || is_literal(sweeper, next) ? skip_gap(sweeper, next) : next;
         stops |= address != next;
         is_reached = (is_reached && !stops) || map_find(&sweeper->branch_targets, address);
+        last_break = map_find(&sweeper->branch_targets, address) ? 0 : stops || calls ? address : last_break;
         bool may_end = stops || calls || (!is_reached && address % 4 < 2);
         if (may_end && !map_find(&sweeper->branch_targets, address) &&
             begins_function(sweeper, &progress, address, stops))
@@ -224,8 +239,10 @@ static void note_earlier_literals(struct sweeper *sweeper, uint64_t prologue)
 
 static bool pushes_link(uint32_t bits, bool thumb)
 {
+    bool looks_like_offset = bits >> 24 == 0 || bits >> 24 == 0xff;
     if (thumb)
-        return (bits & 0xff00) == 0xb500 || (bits & 0xe000ffff) == 0x4000e92d || bits == 0xed04f84d;
+        return ((bits & 0xff00) == 0xb500 && !looks_like_offset) || (bits & 0xe000ffff) == 0x4000e92d ||
+               bits == 0xed04f84d;
     return (bits & 0xffff4000) == 0xe92d4000 || bits == 0xe52de004;
 }
 

@@ -4,7 +4,11 @@
 #include "base/reader.h"
 #include "base/util.h"
 
-enum { MAX_CASE_DISTANCE = 1 << 20 };
+enum {
+    MAX_CASE_DISTANCE = 1 << 20,
+    MAX_TABLE_SIZE = 8192,
+    GUARD_REACH = 12, /* Halfwords. */
+};
 
 static bool is_thumb_offset_jump(struct memory *code, uint64_t place, uint16_t jump)
 {
@@ -59,16 +63,31 @@ static uint64_t entry_target(enum table_kind kind, bool thumb, uint64_t table, u
 {
     if (kind == TABLE_BYTES || kind == TABLE_HALFWORDS)
         return table + 2 * entry > place ? table + 2 * entry : 0;
-    if (kind == TABLE_BRANCHES) {
-        uint64_t destination;
-        bool tests = false, is_branch = thumb ? thumb_is_wide((uint16_t)entry) : entry >> 28 == 0xe;
-        return is_branch && arm_direct_jump(place | thumb, entry, &destination, &tests) && !tests
-                   ? arm_place(destination)
-                   : 0;
-    }
+    if (kind == TABLE_BRANCHES)
+        return (thumb ? (entry & 0xd000f800) == 0x9000f000 : entry >> 24 == 0xea) ? place : 0;
     uint32_t target = kind == TABLE_OFFSETS ? (uint32_t)table + entry : entry;
     bool is_near = target - (uint32_t)table + MAX_CASE_DISTANCE < 2 * MAX_CASE_DISTANCE;
     return is_near && (thumb ? target & 1 : target % 4 == 0) ? arm_place(target) : 0;
+}
+
+/* The number of cases, from the comparison that guards the jump; SIZE_MAX where there is none to be seen. */
+static size_t count_cases(struct memory *code, uint64_t address)
+{
+    uint16_t before[GUARD_REACH];
+    if (!memory_read(code, arm_place(address) - sizeof before, before, sizeof before))
+        return SIZE_MAX;
+    for (size_t i = GUARD_REACH - 2; !arm_is_thumb(address) && i > 0; i -= 2)
+        if ((before[i + 1] & 0xfff0) == 0xe350) /* cmp rI, #N */
+            return (size_t)arm_rotated_immediate(before[i]) + 1;
+    for (size_t i = GUARD_REACH - 1; arm_is_thumb(address) && i > 1; i--) {
+        if (before[i] >> 8 != 0xd8 && (before[i] & 0xfbc0) != 0xf200) /* bhi */
+            continue;
+        if ((before[i - 2] & 0xfff0) == 0xf1b0 && before[i - 1] >> 8 == 0x0f) /* cmp.w rI, #N */
+            return (before[i - 1] & 0xffu) + 1;
+        if (before[i - 1] >> 11 == 5) /* cmp rI, #N */
+            return (before[i - 1] & 0xffu) + 1;
+    }
+    return SIZE_MAX;
 }
 
 size_t arm_read_table(struct memory *code, uint64_t address, uint64_t *targets, size_t limit,
@@ -79,25 +98,26 @@ size_t arm_read_table(struct memory *code, uint64_t address, uint64_t *targets, 
     enum table_kind kind = arm_table_kind(code, address, bits);
     if (kind == TABLE_NONE)
         return 0;
+    uint8_t bytes[MAX_TABLE_SIZE];
     size_t count = 0, entry_size = kind == TABLE_BYTES ? 1 : kind == TABLE_HALFWORDS ? 2 : 4;
-    uint64_t table = table_start(kind, address, bits), end = UINT64_MAX, entry;
+    size_t guarded = count_cases(code, address);
+    uint64_t table = table_start(kind, address, bits), end = UINT64_MAX;
+    limit = MIN(MIN(limit, guarded), sizeof bytes / entry_size);
+    struct reader entries = reader_over(bytes, code->read(code, table, bytes, limit * entry_size));
     /* The table ends where its first case begins, if not sooner. */
-    for (uint64_t place = table; place < end && count < limit; place += entry_size) {
-        uint64_t target = memory_read_word(code, place, entry_size, &entry)
-                              ? entry_target(kind, arm_is_thumb(address), table, place, (uint32_t)entry)
-                              : 0;
+    for (uint64_t place = table; place < end && reader_remaining(&entries); place += entry_size) {
+        uint32_t entry = (uint32_t)reader_unsigned(&entries, entry_size);
+        uint64_t target = entry_target(kind, arm_is_thumb(address), table, place, entry);
         if (!target)
             break;
         if (target > place)
             end = MIN(end, target);
         targets[count++] = target | (address & ARM_THUMB_BIT);
     }
-    *table_end = kind == TABLE_BRANCHES ? 0 : (table + count * entry_size + 1) & ~UINT64_C(1);
+    *table_end = (table + count * entry_size + 1) & ~UINT64_C(1);
     /* gcc lets the last case of a table of ARM branches stand in place of its branch. */
-    if (kind == TABLE_BRANCHES && !arm_is_thumb(address) && count < limit) {
-        targets[count] = table + 4 * count;
-        count++;
-    }
+    if (kind == TABLE_BRANCHES && !arm_is_thumb(address) && count < limit)
+        targets[count++] = *table_end;
     return count;
 }
 

@@ -13,7 +13,7 @@ enum table_kind {
 
 /* The kind of table that the indirect jump with these bits goes through. */
 enum table_kind arm_table_kind(struct memory *code, uint64_t address, uint32_t bits);
-/* Gives the cases of the jump at an address, and the end of its table where that is data. */
+/* Gives the cases of the jump at an address, and the end of its table. */
 size_t arm_read_table(struct memory *code, uint64_t address, uint64_t *targets, size_t limit,
                       uint64_t *table_end);
 size_t arm_switch_targets(struct memory *code, uint64_t address, uint64_t *targets, size_t limit);
