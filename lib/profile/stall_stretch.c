@@ -1,0 +1,84 @@
+#include "profile/stall_stretch.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+enum { MAX_PATHS = 16384, CAUSE_SHIFT = 32, OPAQUE_SHIFT = 40 };
+
+void stretch_deinit(struct stretch *stretch)
+{
+    map_deinit(&stretch->path_weights);
+    *stretch = (struct stretch){0};
+}
+
+/* Halves all weights, which makes room and keeps the heavy ones ahead. */
+static void thin_out(struct map *weights)
+{
+    struct map kept = {0};
+    map_for_each (entry, weights)
+        if (entry->value > 1 && kept.count < MAX_PATHS * 3 / 4)
+            *map_slot(&kept, entry->key) = entry->value / 2;
+    map_deinit(weights);
+    *weights = kept;
+}
+
+void stretch_add(struct stretch *stretch, struct stall_stacks *stacks, const struct sample *sample)
+{
+    struct sample_cause found = stall_stacks_cause(stacks, sample);
+    stretch->weight[found.cause] += sample->weight;
+    stretch->opaque_weight[found.cause] += found.is_opaque ? sample->weight : 0;
+    if (stretch->path_weights.count >= MAX_PATHS)
+        thin_out(&stretch->path_weights);
+    uint64_t key = stall_stacks_facts(stacks, sample->stack).path | (uint64_t)found.cause << CAUSE_SHIFT |
+                   (uint64_t)found.is_opaque << OPAQUE_SHIFT;
+    *map_slot(&stretch->path_weights, key) += sample->weight;
+}
+
+/* Where the counters show more of a cause than the frames do, it is what the opaque samples were. */
+static uint64_t reassign(uint64_t *weight, uint64_t *opaque, enum stall_cause cause, uint64_t counted)
+{
+    uint64_t before = weight[cause];
+    for (int from = 0; from < STALL_CAUSE_COUNT && weight[cause] < counted; from++) {
+        /* A thread waits for another's collection, but does its own compiling. */
+        uint64_t moved =
+            cause == STALL_GC || from == STALL_CPU ? MIN(opaque[from], counted - weight[cause]) : 0;
+        opaque[from] -= moved;
+        weight[from] -= moved;
+        weight[cause] += moved;
+    }
+    return weight[cause] - before;
+}
+
+static uint32_t heaviest_path(const struct stretch *stretch, enum stall_cause cause, bool takes_opaque)
+{
+    struct map_entry best = {0};
+    map_for_each (entry, &stretch->path_weights) {
+        bool fits =
+            (uint8_t)(entry->key >> CAUSE_SHIFT) == cause || (takes_opaque && entry->key >> OPAQUE_SHIFT);
+        if (fits && (entry->value > best.value || (entry->value == best.value && entry->key < best.key)))
+            best = *entry;
+    }
+    return (uint32_t)best.key;
+}
+
+void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
+                     const struct stall_history *history, struct stall *stall)
+{
+    uint64_t weight[STALL_CAUSE_COUNT], opaque[STALL_CAUSE_COUNT], gained[STALL_CAUSE_COUNT] = {0};
+    memcpy(weight, stretch->weight, sizeof weight);
+    memcpy(opaque, stretch->opaque_weight, sizeof opaque);
+    const struct profile *profile = stacks->profile;
+    for (enum stall_cause cause = STALL_GC; cause <= STALL_JIT; cause++) {
+        uint64_t work =
+            stall_history_work(history, profile->threads.items[stall->thread].pid, cause, stall->start,
+                               stall->start + stall->duration + STALL_COUNTER_DELAY);
+        gained[cause] = reassign(weight, opaque, cause, work / MAX(profile->settings.period, 1));
+    }
+    stall->cause = STALL_CPU;
+    for (enum stall_cause cause = STALL_CPU; cause < STALL_CAUSE_COUNT; cause++)
+        stall->cause = weight[cause] > weight[stall->cause] ? cause : stall->cause;
+    stall->stack = heaviest_path(stretch, stall->cause, gained[stall->cause] > stretch->weight[stall->cause]);
+    if (stall->cause == STALL_LOCK || stall->cause == STALL_GC)
+        stall_history_find_witnesses(history, stacks, stall);
+}
