@@ -21,7 +21,7 @@ struct mono_stub {
 };
 
 /* How much of a stub match_stub may look at. */
-enum { MONO_STUB_BYTES = 48, MONO_MAX_FAULT_GAPS = 2 };
+enum { MONO_STUB_BYTES = 48, MONO_MAX_FAULT_GAPS = 4 };
 
 typedef void address_callback(void *context, uint64_t instruction, uint64_t address);
 

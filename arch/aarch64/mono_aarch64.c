@@ -77,7 +77,6 @@ const struct mono_arch mono_aarch64 = {
     .context_sp = 248,
     .context_pc = 768,
     .context_register_count = 32,
-    .fault_gaps = {0, 0},
     .match_stub = match_stub,
     .find_addresses = find_addresses,
 };

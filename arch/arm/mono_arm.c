@@ -73,7 +73,7 @@ const struct mono_arch mono_arm = {
     .context_sp = 56,
     .context_registers = 4,
     .context_register_count = 15,
-    .fault_gaps = {16, 16},
+    .fault_gaps = {16, 16, 16, 16},
     .match_stub = match_stub,
     .find_addresses = find_addresses,
 };

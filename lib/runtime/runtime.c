@@ -40,11 +40,11 @@ static bool find_rule(struct code_source *source, const struct region *region,
            mono_find_rule(runtimes->mono, region, code, query, rule);
 }
 
-static bool recover(struct code_source *source, uint64_t callee_sp, struct memory *stack,
-                    struct registers *registers)
+static bool recover(struct code_source *source, const struct registers *frame, bool is_stray,
+                    struct memory *stack, struct registers *caller)
 {
-    return mono_recover_fault(CONTAINER_OF(source, struct runtimes, source)->space, callee_sp, stack,
-                              registers);
+    return mono_recover_fault(CONTAINER_OF(source, struct runtimes, source)->space, frame, is_stray, stack,
+                              caller);
 }
 
 struct runtimes *runtimes_create(struct space *space, const struct runtime_options *options)

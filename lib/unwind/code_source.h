@@ -25,10 +25,10 @@ struct code_source {
     bool (*find_rule)(struct code_source *self, const struct region *region, const struct managed_code *code,
                       const struct code_query *query, struct frame_rule *rule);
     /*
-     * Asked on leaving a frame of `runtime`, with that frame's sp and its caller's registers. Where no call
-     * led there, as after a fault, turns them into those of the interrupted frame.
+     * Asked on leaving a frame of `runtime`. Where no call led to it, as after a fault, turns its caller's
+     * registers into those of the interrupted frame. `is_stray`: they point into managed code, after no call.
      */
-    bool (*recover)(struct code_source *self, uint64_t callee_sp, struct memory *stack,
-                    struct registers *registers);
+    bool (*recover)(struct code_source *self, const struct registers *frame, bool is_stray,
+                    struct memory *stack, struct registers *caller);
     const struct module *runtime; /* Or NULL. */
 };

@@ -64,14 +64,13 @@ static bool arrive(struct stepper *stepper, struct cursor *caller, bool in_call)
     return caller->site != NULL;
 }
 
-static bool recover(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
+static bool recover(struct stepper *stepper, const struct cursor *frame, bool is_stray, struct cursor *caller)
 {
     struct code_source *managed = stepper->sites->options.managed;
     if (!managed || !managed->runtime || frame->site->generation != space_generation(stepper->sites->space) ||
         frame->site->region->module != managed->runtime)
         return false;
-    uint64_t sp = frame->registers.value[stepper->arch->stack_pointer];
-    return managed->recover(managed, sp, stepper->stack, &caller->registers);
+    return managed->recover(managed, &frame->registers, is_stray, stepper->stack, &caller->registers);
 }
 
 /* makecontext plants the start of a function of its own as a coroutine's last return address. */
@@ -96,17 +95,16 @@ static bool accept_return(struct stepper *stepper, const struct cursor *frame, e
                           struct cursor *caller)
 {
     unsigned sp = stepper->arch->stack_pointer;
-    if (recover(stepper, frame, caller))
-        return arrive(stepper, caller, false);
     /* Only a leaf can have no frame of its own. */
-    if (caller->registers.value[sp] < frame->registers.value[sp] + frame->site->in_call ||
-        !arrive(stepper, caller, true))
-        return false;
-    if (caller->site->stated.kind == RULE_SIGNAL)
+    bool arrived = caller->registers.value[sp] >= frame->registers.value[sp] + frame->site->in_call &&
+                   arrive(stepper, caller, true);
+    if (arrived && caller->site->stated.kind == RULE_SIGNAL)
         return true;
-    enum answer follows_call = site_follows_call(stepper->sites, caller->site);
-    if (follows_call == YES)
-        return true;
+    enum answer follows_call = arrived ? site_follows_call(stepper->sites, caller->site) : UNASKED;
+    if (recover(stepper, frame, follows_call == NO && caller->site->identity, caller))
+        return arrive(stepper, caller, false);
+    if (!arrived || follows_call == YES)
+        return arrived;
     if (follows_call == NO && trust == STATED && arrive_at_coroutine_root(stepper, caller))
         return true;
     caller->is_doubtful = follows_call == NO;

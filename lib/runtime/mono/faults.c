@@ -59,30 +59,44 @@ static bool find_copy_below(const struct recovery *recovery, uint64_t sp)
     const struct mono_arch *mono = recovery->mono;
     for (uint64_t depth = mono->context_size; depth < SEARCH_DEPTH; depth += recovery->arch->word_size) {
         uint64_t gap = context_sp(recovery, sp - depth) - sp;
-        if ((gap == mono->fault_gaps[0] || gap == mono->fault_gaps[1]) && load_context(recovery, sp - depth))
-            return true;
+        for (size_t i = 0; i < MONO_MAX_FAULT_GAPS; i++)
+            if (gap == mono->fault_gaps[i] && load_context(recovery, sp - depth))
+                return true;
     }
     return false;
 }
 
-bool mono_recover_fault(struct space *space, uint64_t handler_sp, struct memory *stack,
-                        struct registers *registers)
+/* The handler for a signal stack is given the context, and leaves sp alone. The other skips the red zone. */
+static bool takes_context(const struct recovery *recovery, uint64_t pc)
 {
-    struct process *process = space_process(space);
-    const struct arch *arch = process->arch;
+    const struct region *region = space_find(recovery->space, pc);
+    struct object *object = region && region->module ? region->module->object : NULL;
+    struct code_range function;
+    struct accessor accessor = {0};
+    if (object && object->ops->find_function(object, pc - region->bias, &function))
+        accessor_read(recovery->arch, recovery->mono->accessors, &space_process(recovery->space)->memory,
+                      function.start + region->bias, &accessor);
+    for (size_t i = 0; i < accessor.load_count; i++)
+        if (accessor.loads[i].from_argument && accessor.loads[i].where == recovery->mono->context_pc)
+            return true;
+    return false;
+}
+
+bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray,
+                        struct memory *stack, struct registers *caller)
+{
+    const struct arch *arch = space_process(space)->arch;
     const struct mono_arch *mono = mono_arch_for(arch);
-    struct recovery recovery = {arch, mono, space, stack, registers};
-    uint64_t sp = registers->value[arch->stack_pointer], callee;
+    struct recovery recovery = {arch, mono, space, stack, caller};
+    uint64_t sp = caller->value[arch->stack_pointer], frame_size = sp - frame->value[arch->stack_pointer];
     if (mono->fault_fakes_call && find_copy_above(&recovery, sp))
         return true;
-    if (sp - handler_sp - mono->context_size > HANDLER_LOCALS)
-        return false;
-    if (find_copy_below(&recovery, sp))
+    if (frame_size - mono->context_size <= HANDLER_LOCALS && find_copy_below(&recovery, sp))
         return true;
-    /* In a method's body sp is aligned, which settles the gap. */
-    if (!mono->fault_fakes_call || process->has_ended ||
-        arch->follows_call(&process->memory, registers->pc, &callee))
+    if (!mono->fault_fakes_call || !is_stray)
         return false;
-    registers->value[arch->stack_pointer] += mono->fault_gaps[0];
+    /* The handler has not copied the context yet. In a method's body sp is aligned, so nothing else moved it.
+     */
+    caller->value[arch->stack_pointer] += takes_context(&recovery, frame->pc) ? 0 : RED_ZONE;
     return true;
 }

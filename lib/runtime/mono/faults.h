@@ -7,9 +7,6 @@
 
 #include "space/space.h"
 
-/*
- * `registers` are those that leaving one of the runtime's frames gave, and `handler_sp` is that frame's sp.
- * Where it handles a fault, turns them into those of the faulting instruction.
- */
-bool mono_recover_fault(struct space *space, uint64_t handler_sp, struct memory *stack,
-                        struct registers *registers);
+/* As code_source.recover. */
+bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray,
+                        struct memory *stack, struct registers *caller);
