@@ -45,7 +45,8 @@ static struct sampler_options translate(const struct options *options, const str
         .period = options->period,
         .threads = options->threads.items,
         .mode = options->mode,
-        .engine = options->engine,
+        /* Setting perf events up takes longer than one stop of each running thread. */
+        .engine = hooks->snapshot && options->engine == ENGINE_AUTO ? ENGINE_PTRACE : options->engine,
         .unwind = options->unwind,
         .mono = options->mono,
         .search = {options->symbol_folders.items},

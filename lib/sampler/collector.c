@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "base/util.h"
 #include "profile/thread_filter.h"
 
@@ -170,10 +171,17 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     watched->walked.count = 0;
     if (!watched->is_whole)
         vector_push(&watched->walked, marker(collector, TRUNCATED_FRAME_NAME));
-    for (size_t i = result->frames.count; i--;)
+    uint64_t fingerprint = watched->is_whole;
+    for (size_t i = result->frames.count; i--;) {
         vector_push(&watched->walked, locate(collector, process, &result->frames.items[i]));
-    return (struct walk_outcome){watched->is_whole, result->reason == STOP_NEEDS_REGISTER,
-                                 result->missing_address, result->highest_address};
+        fingerprint = mix_bits(fingerprint) ^ result->frames.items[i].pc;
+    }
+    return (struct walk_outcome){.complete = watched->is_whole,
+                                 .needs_registers = result->reason == STOP_NEEDS_REGISTER,
+                                 .missing_address = watched->is_whole ? 0 : result->missing_address,
+                                 .highest_address = result->highest_address,
+                                 .fingerprint = fingerprint,
+                                 .is_stale = result->reason == STOP_NO_CODE};
 }
 
 /* Makes `sent` these locations. Returns how many it already had. */

@@ -3,6 +3,9 @@
 
 #include "target/target.h"
 
+/* Enough captures for the copy to be widened from the smallest to the largest. */
+enum { STACK_PLAN_MAX_ATTEMPTS = 12 };
+
 struct stack_plan {
     uint64_t top;       /* Where the last whole walk ended, or 0. */
     uint64_t reach;     /* The most bytes that one stack has needed. */

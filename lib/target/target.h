@@ -39,6 +39,8 @@ struct walk_outcome {
     bool needs_registers;     /* A capture with all registers would get further. */
     uint64_t missing_address; /* Stack that was wanted and not copied, or 0. */
     uint64_t highest_address; /* The end of the stack that the walk used. */
+    uint64_t fingerprint;     /* Equal for walks through the same frames. */
+    bool is_stale;            /* It ended at code that is no longer there. */
 };
 
 struct observation {

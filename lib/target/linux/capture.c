@@ -11,8 +11,7 @@
 #include "target/linux/thread.h"
 #include "target/linux/transfer.h"
 
-/* Enough for a stack to be found too small, and the copy widened, up to the largest. */
-enum { MAX_CAPTURES = 12, MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
+enum { MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
 #define FRAGILE_TIME SECOND
 #define FIRST_SPARING_TIME (100 * MILLISECOND)
 /* A thread that is on a core stops sooner than this. */
@@ -74,7 +73,7 @@ static bool stop_and_copy(struct target *target, struct thread *thread, struct s
 static bool stop_and_walk(struct target *target, struct thread *thread, bool must_be_working, uint64_t *time)
 {
     bool was_walked = false;
-    for (int attempt = 0; attempt < MAX_CAPTURES; attempt++) {
+    for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS; attempt++) {
         struct stopped_thread stopped;
         struct capture capture;
         struct walk_outcome outcome;
@@ -106,7 +105,7 @@ static bool may_be_mid_transfer(const struct thread *thread, uint64_t now)
     return now < thread->fragile_until && thread->stat.user_ticks == thread->fragile_user_ticks;
 }
 
-void capture_by_stopping(struct target *target, struct thread *thread)
+static void capture_by_stopping(struct target *target, struct thread *thread)
 {
     bool is_cpu_mode = target->options.mode == MODE_CPU;
     uint64_t time = clock_now();
@@ -172,7 +171,7 @@ static bool walk_blocked(struct target *target, struct thread *thread, const str
     process->abi->registers_of_blocked(blocked, &process->process.memory, &capture.registers);
     const char *wait = wait_name(thread, &blocked->call);
     bool wants_more = true;
-    for (int attempt = 0; attempt < MAX_CAPTURES && wants_more; attempt++) {
+    for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS && wants_more; attempt++) {
         stack_plan_prepare(&thread->plan, &target->buffer);
         stack_plan_copy(&thread->plan, &process->process, &target->buffer, &capture);
         if (!has_stayed_blocked(target, thread))
@@ -244,6 +243,7 @@ void capture_if_due(struct target *target, struct thread *thread)
     if (!thread->is_wanted || thread->has_ended || thread->stat.state == 'Z' || !thread->stat.image ||
         !process_of(thread)->abi)
         return;
+    perf_thread_close_if_idle(target, thread);
     if (target->options.mode == MODE_CPU)
         return sample_cpu_time(target, thread);
     thread->owed_ticks += thread->counted_time || thread->owed_ticks ? target->ticks_due : 1;

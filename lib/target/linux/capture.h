@@ -5,5 +5,3 @@
 
 /* Samples the thread if it is due. */
 void capture_if_due(struct target *target, struct thread *thread);
-/* Stops a running thread to sample it, unless that might cut a transfer short. */
-void capture_by_stopping(struct target *target, struct thread *thread);

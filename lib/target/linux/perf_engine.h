@@ -17,6 +17,7 @@ bool perf_thread_request_sample(struct target *target, struct thread *thread);
 void perf_thread_cancel_sample(struct target *target, struct thread *thread);
 /* In cpu mode, leaves a thread that keeps running to the kernel's own timer. Returns whether it is. */
 bool perf_thread_stream(struct target *target, struct thread *thread);
+void perf_thread_close_if_idle(struct target *target, struct thread *thread);
 bool perf_thread_is_streaming(const struct thread *thread);
 /* Drops samples of the program that it ran before an exec. */
 void perf_thread_forget_image(struct target *target, struct thread *thread);

@@ -1,0 +1,18 @@
+/*
+ * The kernel's copy of a stack ends at 64 KB, at a page that was never touched, or at the end of an alternate
+ * stack. The rest is read a moment later, and believed only if it leads through the same frames as the rest
+ * that was read before the sample. Start with {0}.
+ */
+#pragma once
+
+#include "target/linux/watch.h"
+
+struct perf_join {
+    struct text earlier;
+    uint64_t earlier_address;
+};
+
+void perf_join_deinit(struct perf_join *join);
+/* Walks the capture with the rest of its stack. Returns whether that walk can be believed. */
+bool perf_join_walk(struct perf_join *join, struct target *target, struct thread *thread,
+                    struct capture *capture, struct walk_outcome *outcome);
