@@ -81,6 +81,9 @@ void summary_print(const struct sampler_summary *summary, const struct sampler_o
                  profile_string(profile, profile->settings.engine));
     if (summary->samples)
         print_quality(summary);
+    AUTO_FREE char *split = time_split_describe(summary->split);
+    if (split)
+        terminal_say("Mono's time: %s", split);
     print_side_effects(&summary->target);
     print_advice(summary, options, periods);
 }

@@ -37,6 +37,7 @@ struct namer {
     VECTOR(struct named_location) locations;
     VECTOR(uint32_t) frames;
     VECTOR(struct named_thread) threads;
+    struct time_split split;
     uint64_t samples, whole_samples, frame_weight, nameless_weight;
 };
 
@@ -44,6 +45,7 @@ struct namer *namer_create(struct profile *profile, uint64_t start_time, struct 
 {
     struct namer *namer = xcalloc(1, sizeof *namer);
     *namer = (struct namer){.profile = profile, .start_time = start_time, .warnings = warnings};
+    time_split_init(&namer->split, profile);
     return namer;
 }
 
@@ -55,6 +57,7 @@ void namer_destroy(struct namer *namer)
         object_destroy(module->object);
     vector_for_each (thread, &namer->threads)
         vector_deinit(&thread->levels);
+    time_split_deinit(&namer->split);
     string_table_deinit(&namer->given_warnings);
     vector_deinit(&namer->modules);
     vector_deinit(&namer->locations);
@@ -200,6 +203,7 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
             struct sample sample =
                 build_sample(namer, event, event->sample.added ? batch->locations.items + used : NULL);
             used += event->sample.added;
+            TRY(namer->split.sink.sample(&namer->split.sink, &sample));
             TRY(sink->sample(sink, &sample));
         } else if (event->type == EVENT_LOCATION) {
             name_location(namer, event);
@@ -220,6 +224,7 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
 
 void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
 {
+    summary->split = &namer->split;
     summary->samples = namer->samples;
     summary->whole_samples = namer->whole_samples;
     summary->threads = namer->threads.count;

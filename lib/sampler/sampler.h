@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/time_split.h"
 #include "runtime/runtime.h"
 #include "target/target.h"
 #include "unwind/unwinder.h"
@@ -27,6 +27,7 @@ struct sampler_options {
 
 /* Samples and frames are counted by weight. Strings last as long as the sampler and the profile. */
 struct sampler_summary {
+    const struct time_split *split;
     uint64_t samples, whole_samples, frames, nameless_frames;
     size_t threads;
     const char *least_named_module; /* Or NULL. */
