@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -9,16 +10,18 @@
 #include "cmd/terminal.h"
 
 enum { WARNING_PERCENT = 80 };
-/* Nothing can be read once a process has ended, and Mono shuts down in a few milliseconds. */
 #define LAUNCHED_POLL MILLISECOND
 #define ATTACHED_POLL (10 * MILLISECOND)
 #define START_LIMIT SECOND
+/* Mono waits for this thread to end before it frees its tables, and a crash ends it too. */
+#define LAST_THREAD "Finalizer"
 
 /* A launched command may be a script, so each process of it is watched until one turns out to be Mono. */
 struct candidate {
     struct process *process; /* NULL once it has ended. */
     struct space *space;
     struct mono_monitor *monitor;
+    struct exit_watch *exit; /* Or NULL. */
 };
 
 struct watch {
@@ -41,11 +44,23 @@ static bool note_process(struct target_listener *listener, const struct target_t
         struct space *space = process->observer = space_create(process, watch->modules);
         vector_push(&watch->candidates, {process, space, mono_monitor_create(space, terminal_warnings())});
     }
+    vector_for_each (candidate, &watch->candidates)
+        if (candidate->process == process && process->launched && !candidate->exit && !thread->is_main &&
+            strcmp(thread->name, LAST_THREAD) == 0 && process->ops->watch_exit)
+            candidate->exit = process->ops->watch_exit(thread->id);
     return false;
+}
+
+static void release_exit(struct candidate *candidate)
+{
+    if (candidate->exit)
+        candidate->exit->destroy(candidate->exit);
+    candidate->exit = NULL;
 }
 
 static void drop_candidate(struct candidate *candidate)
 {
+    release_exit(candidate);
     mono_monitor_destroy(candidate->monitor);
     space_destroy(candidate->space);
 }
@@ -58,6 +73,7 @@ static void process_ended(struct target_listener *listener, struct process *proc
         if (candidate->process != process)
             continue;
         candidate->process = NULL;
+        release_exit(candidate);
         if (candidate->monitor != watch->chosen) {
             drop_candidate(candidate);
             *candidate = watch->candidates.items[--watch->candidates.count];
@@ -91,9 +107,12 @@ static bool poll_candidates(struct watch *watch, bool exact)
 {
     bool saw_runtime = false;
     vector_for_each (candidate, &watch->candidates) {
+        bool is_ending = candidate->exit && candidate->exit->is_held(candidate->exit);
         if (candidate->process && (!watch->chosen || watch->chosen == candidate->monitor) &&
-            mono_monitor_poll(candidate->monitor, exact))
+            mono_monitor_poll(candidate->monitor, exact || is_ending))
             watch->chosen = candidate->monitor;
+        if (is_ending)
+            release_exit(candidate);
         saw_runtime |= mono_monitor_saw_runtime(candidate->monitor);
     }
     if (watch->chosen)

@@ -30,7 +30,15 @@ struct process_copy {
     bool (*call)(struct process_copy *self, uint64_t function, uint64_t first, uint64_t second,
                  uint64_t *result);
     void (*destroy)(struct process_copy *self);
+    uint64_t time;    /* Just before it was made. */
     uint64_t scratch; /* Some bytes of its stack, above those that calls use. */
+};
+
+/* Keeps a thread from ending, so that the process's memory can be read one last time. */
+struct exit_watch {
+    /* Whether the thread has come to its end. Call it often, since its signals wait for this too. */
+    bool (*is_held)(struct exit_watch *self);
+    void (*destroy)(struct exit_watch *self);
 };
 
 struct process_ops {
@@ -56,6 +64,8 @@ struct process_ops {
      * one that can harm it. NULL where the system has no such means.
      */
     struct error *(*make_copy)(struct process *process, const char *thread_name, struct process_copy **copy);
+    /* For any thread but the first. May be NULL, and may give NULL. */
+    struct exit_watch *(*watch_exit)(int32_t thread);
 };
 
 struct process {

@@ -64,7 +64,7 @@ struct mono_code *code_cache_put(struct code_cache *cache, const struct mono_cod
     cache->slots.count += 1 - (past - first);
     struct mono_code *added = xmemdup(code, sizeof *code);
     added->identity = ++last_identity;
-    added->first_seen = now;
+    added->first_seen = code->first_seen ? code->first_seen : now;
     slots[first] = (struct code_slot){code->start, added};
     return added;
 }

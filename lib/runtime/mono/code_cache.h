@@ -23,10 +23,11 @@ struct mono_code {
     const struct unwind_program *program; /* Or NULL. */
     uint32_t epilogue;                    /* Its offset, or 0. */
     uint8_t lifetime, frame;
+    uint64_t first_seen; /* 0 stands for now. */
     /* The rest is the cache's, or its user's. */
     uint64_t identity;
     uint64_t epoch; /* Of its lifetime, when it was last seen. */
-    uint64_t first_seen, found_gone;
+    uint64_t found_gone;
 };
 
 struct code_cache {

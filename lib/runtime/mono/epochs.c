@@ -26,7 +26,8 @@ void epochs_read(struct epochs *epochs, const struct mono_counters *counters, st
     values[LIVES_UNTIL_COLLECTED] = mix_bits(mix_bits(values[LIVES_WITH_DOMAIN] + methods) + mapped);
     for (int lifetime = 0; lifetime < LIFETIME_COUNT; lifetime++) {
         if (values[lifetime] != epochs->value[lifetime])
-            epochs->since[lifetime] = now;
+            epochs->since[lifetime] = is_known && !epochs->were_known ? 0 : now;
         epochs->value[lifetime] = values[lifetime];
     }
+    epochs->were_known |= is_known;
 }

@@ -11,7 +11,8 @@
 struct epochs {
     struct mono_counter domain_code, dynamic_code, mapped_code; /* Without their names; size 0 until found. */
     uint64_t value[LIFETIME_COUNT];
-    uint64_t since[LIFETIME_COUNT]; /* When that value was first read. */
+    uint64_t since[LIFETIME_COUNT]; /* When that value was first read; 0 for the first that is known. */
+    bool were_known;
 };
 
 /* Where the counters cannot be read, each call starts new epochs. */

@@ -135,7 +135,7 @@ char *mono_advice(const struct mono *mono)
 {
     if (mono->sources.reading == READING_FAILED)
         return xstrdup("this Mono's tables cannot be read; try --mono pmip, or launch it with --mono map");
-    if (mono->sources.options.mono == MONO_MAP)
+    if (mono->sources.options.mono == MONO_MAP && !mono->sources.has_used_map)
         return xstrdup("--mono map needs a Mono that was started with --jitmap; --mono read needs nothing");
     return NULL;
 }

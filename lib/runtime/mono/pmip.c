@@ -32,7 +32,7 @@ void pmip_deinit(struct pmip *pmip)
 
 void pmip_tidy(struct pmip *pmip)
 {
-    if (pmip->copy && clock_now() - pmip->copy_time > COPY_LIFETIME)
+    if (pmip->copy && clock_now() - pmip->copy->time > COPY_LIFETIME)
         drop_copy(pmip);
 }
 
@@ -76,9 +76,11 @@ static bool make_copy(struct pmip *pmip)
     if (pmip->has_given_up || pmip->busy_until > started + ALLOWANCE ||
         (!pmip->function && !find_functions(pmip)))
         return false;
+    /* The old one ends afterwards, so that the new one is as near to the sample as can be. */
+    struct process_copy *copy = NULL;
+    struct error *error = process->ops->make_copy(process, BORROWED_THREAD, &copy);
     drop_copy(pmip);
-    pmip->copy_time = clock_now();
-    struct error *error = process->ops->make_copy(process, BORROWED_THREAD, &pmip->copy);
+    pmip->copy = copy;
     pmip->busy_until = MAX(pmip->busy_until, started) + (clock_now() - started) * RATION;
     if (error)
         note_failure(pmip, error->message, 1);
@@ -161,9 +163,10 @@ bool pmip_find(struct pmip *pmip, uint64_t address, uint64_t sample_time, struct
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         bool found = pmip->copy && ask_each_domain(pmip, address, code);
         /* A copy from before the sample still knows code that nothing can have replaced since. */
-        if (pmip->copy && (pmip->copy_time >= sample_time ||
-                           (found && pmip->epochs->since[code->lifetime] <= pmip->copy_time))) {
+        if (pmip->copy && (pmip->copy->time >= sample_time ||
+                           (found && pmip->epochs->since[code->lifetime] <= pmip->copy->time))) {
             pmip->failures = 0;
+            code->first_seen = pmip->copy->time;
             return found;
         }
         if (found)

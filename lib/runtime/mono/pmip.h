@@ -14,7 +14,6 @@ struct pmip {
     const struct epochs *epochs;
     struct warnings *warnings;
     struct process_copy *copy;
-    uint64_t copy_time;
     uint64_t function, get_domain, set_domain;
     VECTOR(uint64_t) domains; /* The copy's, as far as they were looked for. */
     bool has_all_domains;

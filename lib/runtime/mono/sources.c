@@ -62,6 +62,7 @@ static bool find_in_map(struct mono_sources *sources, uint64_t address, struct m
             return false;
         *code = (struct mono_code){.start = listed.start, .end = listed.end, .name = xstrdup(listed.name)};
     }
+    sources->has_used_map = true;
     /* A map does not say which code may be freed, but all dynamic methods are wrappers. */
     code->lifetime = starts_with(code->name, "(wrapper ") ? LIVES_UNTIL_COLLECTED : LIVES_WITH_DOMAIN;
     return true;

@@ -19,6 +19,7 @@ struct mono_sources {
     struct mono_reader reader;
     enum reading reading;
     struct unflushed_map unflushed;
+    bool has_used_map;
     struct pmip pmip;
 };
 

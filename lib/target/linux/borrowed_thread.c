@@ -110,6 +110,7 @@ static bool run_call(struct process *process, pid_t tid, struct borrowed_call *c
         ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof mask, &mask) != 0)
         return false;
 
+    call->time = clock_now();
     bool ran = ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof all, &all) == 0 &&
                injected_registers_store(tid, &changed) && run_to_end_of_call(tid, call) &&
                injected_registers_load(process->arch, tid, &changed);

@@ -8,6 +8,7 @@
 
 struct borrowed_call {
     uint64_t number, arguments[INJECTION_ARGUMENTS];
+    uint64_t time; /* Just before it ran. */
     int64_t result;
     pid_t child; /* Made by the call, and now traced by us; or 0. In our PID namespace. */
 };

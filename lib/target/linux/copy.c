@@ -126,8 +126,11 @@ struct error *copy_make(struct process *process, const char *thread_name, struct
     if (!clone.child)
         return error ? error : error_from_errno((int)-clone.result, "cannot fork it");
     struct copy *copy = xcalloc(1, sizeof *copy);
-    *copy = (struct copy){
-        {{read_memory}, call, destroy}, process, xstrdup(thread_name), clone.child, (pid_t)clone.result};
+    *copy = (struct copy){{{read_memory}, call, destroy, clone.time},
+                          process,
+                          xstrdup(thread_name),
+                          clone.child,
+                          (pid_t)clone.result};
     int status;
     if (error || !wait_for_stop(copy, clock_now() + CALL_LIMIT, &status) ||
         ptrace(PTRACE_SETOPTIONS, copy->pid, NULL, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL)) !=

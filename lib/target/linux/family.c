@@ -86,7 +86,10 @@ static void adopt_children(struct target *target, struct thread *thread)
             continue;
         int folder = procfs_open_process(*pid);
         struct proc_stat stat;
-        if (procfs_read_stat(folder, &stat) && stat.state != 'Z')
+        struct proc_status status;
+        /* A child that we trace is a copy made for --mono pmip. */
+        if (procfs_read_stat(folder, &stat) && stat.state != 'Z' && procfs_read_status(folder, &status) &&
+            status.tracer != gettid())
             family_create(target, *pid, folder)->process.process.launched = thread->base.process->launched;
         else
             close_indirect(&folder);

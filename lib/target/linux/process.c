@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "target/linux/copy.h"
+#include "target/linux/exit_watch.h"
 #include "target/linux/files.h"
 
 static ssize_t read_through(pid_t thread, uint64_t address, void *buffer, size_t size)
@@ -76,6 +77,7 @@ static const struct process_ops ops = {
     .open_file = files_open,
     .remove_file = files_remove,
     .make_copy = copy_make,
+    .watch_exit = exit_watch_create,
 };
 
 void linux_process_init(struct linux_process *process, int32_t pid, int folder)

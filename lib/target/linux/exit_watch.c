@@ -1,0 +1,72 @@
+#include "target/linux/exit_watch.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/util.h"
+
+#define RELEASE_LIMIT SECOND
+
+struct watch {
+    struct exit_watch public;
+    pid_t tid;
+    bool is_held, is_gone;
+};
+
+static bool next_stop(struct watch *watch, int *status)
+{
+    pid_t waited = watch->is_gone || watch->is_held ? 0 : waitpid(watch->tid, status, __WALL | WNOHANG);
+    watch->is_gone |= waited < 0 || (waited && !WIFSTOPPED(*status));
+    return waited > 0 && !watch->is_gone;
+}
+
+static void *held_signal(int status)
+{
+    return (void *)(long)(status >> 16 ? 0 : WSTOPSIG(status));
+}
+
+static bool is_held(struct exit_watch *public)
+{
+    struct watch *watch = CONTAINER_OF(public, struct watch, public);
+    for (int status; next_stop(watch, &status);) {
+        if (status >> 16 == PTRACE_EVENT_EXIT)
+            watch->is_held = true;
+        else if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
+            ptrace(PTRACE_LISTEN, watch->tid, NULL, NULL);
+        else
+            ptrace(PTRACE_CONT, watch->tid, NULL, held_signal(status));
+    }
+    return watch->is_held;
+}
+
+/* A tracer can let go only of a thread that is stopped. */
+static void destroy(struct exit_watch *public)
+{
+    struct watch *watch = CONTAINER_OF(public, struct watch, public);
+    bool is_free = watch->is_held && ptrace(PTRACE_DETACH, watch->tid, NULL, NULL) == 0;
+    watch->is_held = false;
+    if (!is_free && !watch->is_gone)
+        ptrace(PTRACE_INTERRUPT, watch->tid, NULL, NULL);
+    for (uint64_t deadline = clock_now() + RELEASE_LIMIT;
+         !is_free && !watch->is_gone && clock_now() < deadline;) {
+        int status;
+        struct timespec pause = to_timespec(100 * MICROSECOND);
+        if (next_stop(watch, &status))
+            is_free = ptrace(PTRACE_DETACH, watch->tid, NULL, held_signal(status)) == 0;
+        else
+            nanosleep(&pause, NULL);
+    }
+    free(watch);
+}
+
+struct exit_watch *exit_watch_create(int32_t thread)
+{
+    if (ptrace(PTRACE_SEIZE, thread, NULL, (void *)PTRACE_O_TRACEEXIT) != 0)
+        return NULL;
+    struct watch *watch = xcalloc(1, sizeof *watch);
+    *watch = (struct watch){{is_held, destroy}, thread};
+    return &watch->public;
+}
