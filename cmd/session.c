@@ -87,9 +87,19 @@ static struct error *close_stdout(void)
     return NULL;
 }
 
+static struct error *check_system(const struct options *options)
+{
+    if (options->unwind == UNWIND_FOREIGN && !target_foreign_step())
+        return error_usage("libunwind is not used on this system; leave --unwind out");
+    if (options_has(options, OPTION_LINES) && !target_has_source_lines())
+        terminal_say("--lines adds nothing on this system, where debug files are read only for names");
+    return NULL;
+}
+
 struct error *session_run(const struct options *options, struct profile *profile, struct session_hooks *hooks,
                           int *status)
 {
+    TRY(check_system(options));
     struct held_warnings held = {{hold_warning}};
     struct sampler_options sampler_options = translate(options, hooks);
     if (hooks->owns_terminal)

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void (*failure_handler)(void);
+static alloc_failure_handler *failure_handler;
 
-void alloc_set_failure_handler(void (*handler)(void))
+alloc_failure_handler *alloc_set_failure_handler(alloc_failure_handler *handler)
 {
+    alloc_failure_handler *old = failure_handler;
     failure_handler = handler;
+    return old;
 }
 
 void alloc_fail(void)

@@ -122,6 +122,9 @@ void target_prepare_process(void);
 /* Finds the one process with this name; the error lists the candidates where there are several. */
 struct error *target_find_by_name(const char *name, int32_t *pid);
 
+/* Whether this system's object files are read for file, line and inlined functions. */
+bool target_has_source_lines(void);
+
 /* Another library's unwinder: one step over a capture's memory. NULL where the system has none. */
 typedef bool foreign_step_function(struct process *process, struct memory *memory, bool in_call,
                                    struct registers *registers);

@@ -231,6 +231,11 @@ struct target_statistics target_statistics(const struct target *target)
     return statistics;
 }
 
+bool target_has_source_lines(void)
+{
+    return true;
+}
+
 char *target_command_line(struct target *target)
 {
     struct text text = {0};
