@@ -4,6 +4,7 @@ project(unspool VERSION 0.1.0 LANGUAGES C
 
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 option(UNSPOOL_TESTS "Build the unit tests" OFF)
+option(UNSPOOL_STATIC "Link a single static binary (Linux)" OFF)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -26,19 +27,34 @@ endif()
 
 find_package(Threads REQUIRED)
 
+if(UNSPOOL_STATIC)
+  if(APPLE)
+    message(FATAL_ERROR "macOS has no static programs; leave UNSPOOL_STATIC off")
+  endif()
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+  set(library_kind STATIC_) # Keeps what is found apart from the shared libraries in the cache.
+endif()
+if(APPLE AND NOT CMAKE_CROSSCOMPILING)
+  # Homebrew, which keeps ncurses out of its main folder.
+  foreach(prefix /opt/homebrew /usr/local)
+    list(APPEND CMAKE_PREFIX_PATH ${prefix}/opt/ncurses ${prefix})
+  endforeach()
+endif()
+
 # Finds a library by a header and its name, as the target ext::NAME.
 function(unspool_find name header package)
   if(TARGET ext::${name})
     return()
   endif()
   find_path(${name}_INCLUDE ${header})
-  find_library(${name}_LIBRARY NAMES ${name} ${ARGN})
-  if(NOT ${name}_INCLUDE OR NOT ${name}_LIBRARY)
-    message(FATAL_ERROR "lib${name} is missing; on Debian and Ubuntu it is in ${package}")
+  set(library ${name}_${library_kind}LIBRARY)
+  find_library(${library} NAMES ${name} ${ARGN} NAMES_PER_DIR)
+  if(NOT ${name}_INCLUDE OR NOT ${library})
+    message(FATAL_ERROR "lib${name} is missing; on Debian and Ubuntu it is in ${package}; see docs/install.md")
   endif()
   add_library(ext::${name} INTERFACE IMPORTED GLOBAL)
   target_include_directories(ext::${name} INTERFACE ${${name}_INCLUDE})
-  target_link_libraries(ext::${name} INTERFACE ${${name}_LIBRARY})
+  target_link_libraries(ext::${name} INTERFACE ${${library}})
 endfunction()
 
 # Makes the current folder, and the SUBFOLDERS named, the target unspool_NAME. It sees the headers of the
@@ -64,11 +80,14 @@ function(unspool_layer name)
 endfunction()
 
 foreach(folder lib/base arch lib/object lib/space lib/unwind lib/runtime lib/symbol lib/target lib/profile
-               lib/format lib/sampler cmd)
+               lib/format lib/sampler cmd cmd/install)
   add_subdirectory(${folder})
 endforeach()
 
 if(UNSPOOL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(UNSPOOL_TESTS OR APPLE)
+  add_subdirectory(tests/macos)
 endif()

@@ -1,2 +1,6 @@
-unspool_find(iberty libiberty/demangle.h libiberty-dev)
-unspool_layer(symbol USES object LINKS ext::iberty)
+if(APPLE)
+  unspool_layer(symbol EXCEPT demangler_iberty.c USES object LINKS c++abi)
+else()
+  unspool_find(iberty libiberty/demangle.h libiberty-dev)
+  unspool_layer(symbol EXCEPT demangler_cxa.c USES object LINKS ext::iberty)
+endif()

@@ -1,4 +1,13 @@
+if(APPLE)
+  unspool_layer(target SUBFOLDERS darwin USES space LINKS Threads::Threads)
+  return()
+endif()
 unspool_find(unwind-ptrace libunwind-ptrace.h libunwind-dev)
 unspool_find(unwind-generic libunwind.h libunwind-dev)
+if(UNSPOOL_STATIC)
+  unspool_find(unwind libunwind.h libunwind-dev)
+  target_link_libraries(ext::unwind-ptrace INTERFACE ext::unwind-generic)
+  target_link_libraries(ext::unwind-generic INTERFACE ext::unwind ext::lzma ext::z)
+endif()
 unspool_layer(target SUBFOLDERS linux USES space
               LINKS ext::unwind-ptrace ext::unwind-generic Threads::Threads rt)

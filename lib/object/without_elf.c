@@ -1,0 +1,8 @@
+/* For macOS, which has no libelf. A recording from Linux keeps the names that it was made with. */
+#include "object/elf/elf.h"
+
+struct object *elf_object_find(const char *path, const char *build_id, const struct debug_search *search)
+{
+    (void)path, (void)build_id, (void)search;
+    return NULL;
+}
