@@ -50,7 +50,8 @@ bool analyse_code(const struct instruction_set *set, const struct code_query *qu
 {
     CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(set, query->code);
     struct finding finding = find_rule(&reader, query);
-    if (finding.confidence)
-        *rule = finding.rule;
-    return finding.confidence != CONFIDENCE_NONE;
+    if (finding.confidence < (query->checks_table ? CONFIDENCE_SURE : CONFIDENCE_WEAK))
+        return false;
+    *rule = finding.rule;
+    return true;
 }

@@ -15,6 +15,7 @@ struct code_query {
     bool is_return_address;                /* The frame is inside a call that ends at pc. */
     uint64_t function_start, function_end; /* Both 0 where unknown. */
     bool needs_stack_pointer;              /* The frame pointer is unknown: only a rule from sp will do. */
+    bool checks_table;                     /* A table has an answer, which only a sure one is to replace. */
 };
 
 struct arch {
@@ -27,6 +28,7 @@ struct arch {
     uint32_t callee_saved;        /* Registers that a call preserves, apart from sp. */
     uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
     struct frame_rule entry_rule; /* Holds at a function's first instruction. */
+    bool has_inexact_tables; /* Some compilers' tables hold only in calls, not in prologues and epilogues. */
 
     /* Works a rule out from the instructions. False where it is not sure. */
     bool (*analyse)(const struct code_query *query, struct frame_rule *rule);

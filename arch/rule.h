@@ -13,6 +13,7 @@ struct registers {
     uint64_t value[REGISTER_COUNT]; /* By DWARF number. */
     uint32_t known;                 /* A blocked thread shows only a few. */
     uint64_t signature_mask;        /* Pointer authentication: bits to clear from a return address. */
+    bool lacks_mode;                /* The pc may be missing its Thumb bit. */
 };
 
 static inline bool registers_has(const struct registers *registers, unsigned number)

@@ -72,6 +72,7 @@ const struct arch arch_aarch64 = {
     .return_address = AARCH64_LR,
     .callee_saved = AARCH64_CALLEE_SAVED,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = AARCH64_SP, .return_register = AARCH64_LR},
+    .has_inexact_tables = true,
     .analyse = analyse,
     .follows_call = follows_call,
     .frame_layouts = frame_layouts,

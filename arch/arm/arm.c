@@ -100,8 +100,13 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
         *rule = (struct frame_rule){.kind = RULE_ROOT};
         return true;
     }
-    return (query->is_return_address || !arm_frame_depends_on_flags(query->code, query->pc)) &&
-           analyse_code(&arm_instructions, query, rule);
+    if (!query->is_return_address && arm_frame_depends_on_flags(query->code, query->pc))
+        return false;
+    /* Bounds from .debug_frame or a perf map have no Thumb bit. */
+    struct code_query exact = *query;
+    if (exact.function_end)
+        exact.function_start = arm_place(query->function_start) | (query->pc & ARM_THUMB_BIT);
+    return analyse_code(&arm_instructions, &exact, rule);
 }
 
 const struct arch arch_arm = {
@@ -114,6 +119,7 @@ const struct arch arch_arm = {
     .callee_saved = ARM_CALLEE_SAVED,
     .mode_bits = ARM_THUMB_BIT,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = ARM_SP, .return_register = ARM_LR},
+    .has_inexact_tables = true,
     .analyse = analyse,
     .follows_call = arm_follows_call,
     .frame_layouts = frame_layouts,

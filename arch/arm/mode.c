@@ -18,6 +18,8 @@ static int evidence(uint32_t word)
         return 2; /* ldr, str or mov, if equal or not. */
     if ((high & 0x0fff) == 0x0aff || (high & 0x0fff) == 0x0a00 || high == 0xebff || high == 0xeb00)
         return 2; /* A branch. */
+    if (((high & 0xfe00) == 0xf200 || (high & 0xff10) == 0xf400) && !thumb_is_wide(low))
+        return 1; /* NEON; in Thumb a wide instruction that is not word-aligned. */
     if (high >> 12 == 0xe || high >> 12 == 0xf)
         return thumb_is_wide(low) ? -1 : 0;
     return thumb_is_wide(low) ? -3 : -2;
@@ -25,18 +27,20 @@ static int evidence(uint32_t word)
 
 uint64_t arm_complete_pc(struct memory *code, uint64_t pc)
 {
-    uint16_t before = 0;
-    memory_read(code, pc - 2, &before, sizeof before);
-    if (pc % 4 || before == THUMB_SVC)
+    uint32_t words[2 * REACH + 1] = {0};
+    if (pc % 4)
         return pc | ARM_THUMB_BIT;
-    if (before == 0xef00)
+    if (code->read(code, pc - 4 * REACH, words, sizeof words) <= 4 * REACH)
+        code->read(code, pc, words + REACH, 4 * (REACH + 1));
+    if (words[REACH - 1] >> 16 == THUMB_SVC)
+        return pc | ARM_THUMB_BIT;
+    if (words[REACH - 1] == 0xef000000)
         return pc;
 
     int score = 0;
     for (int distance = -REACH; distance <= REACH; distance++) {
-        uint32_t word;
-        if (memory_read(code, pc + (uint64_t)(int64_t)(4 * distance), &word, sizeof word))
-            score += evidence(word) * (REACH + 1 - abs(distance)) * (REACH + 1 - abs(distance));
+        int nearness = REACH + 1 - abs(distance);
+        score += evidence(words[REACH + distance]) * nearness * nearness;
     }
     return score > 0 ? pc : pc | ARM_THUMB_BIT;
 }

@@ -112,6 +112,17 @@ static bool is_entry_code(struct object *object, uint64_t address)
             first.end - entry <= 16);
 }
 
+static void check_against_code(struct site_cache *cache, struct site *site)
+{
+    const struct arch *arch = process_of(cache)->arch;
+    if (site->in_call || !arch->has_inexact_tables || site->stated.kind != RULE_OFFSETS ||
+        cache->options.method != UNWIND_AUTO)
+        return;
+    struct code_query query = query_for(cache, site);
+    query.checks_table = true;
+    arch->analyse(&query, &site->stated);
+}
+
 static bool find_stated_rule(struct site_cache *cache, struct site *site, const struct managed_code *code)
 {
     struct process *process = process_of(cache);
@@ -128,8 +139,10 @@ static bool find_stated_rule(struct site_cache *cache, struct site *site, const 
         return false;
     struct object *object = site->region->module->object;
     uint64_t address = site_address(cache, site) - site->region->bias;
-    if (object->ops->find_rule(object, address, site->in_call, &site->stated))
+    if (object->ops->find_rule(object, address, site->in_call, &site->stated)) {
+        check_against_code(cache, site);
         return true;
+    }
     site->stated.kind = RULE_ROOT;
     return is_entry_code(object, address);
 }

@@ -70,7 +70,9 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
     struct cursor cursors[2] = {{.registers = *registers}}, *frame = &cursors[0], *caller = &cursors[1];
     uint64_t generation = space_generation(space);
     size_t certain_count = SIZE_MAX, interrupted_count = 0;
-    frame->site = site_find(&unwinder->sites, registers->pc, false, &frame->name);
+    if (registers->lacks_mode)
+        frame->registers.pc = stepper.arch->complete_pc(&space_process(space)->memory, registers->pc);
+    frame->site = site_find(&unwinder->sites, frame->registers.pc, false, &frame->name);
     while (frame->site && generation == space_generation(space)) {
         /* Which of two libraries was here at the time of the sample cannot be told. */
         if (frame->site->region->replaced_at > unwinder->sites.time + SWAP_TIME) {

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/util.h"
 #include "object/elf/cfi.h"
+#include "object/elf/code_map.h"
 #include "object/elf/debug_files.h"
 #include "object/elf/frame_ranges.h"
 #include "object/elf/source_info.h"
@@ -22,6 +23,7 @@ struct elf_object {
     struct elf_file *debug_frame_file; /* Or NULL. */
     struct elf_symbols symbols;
     code_range_vector frame_ranges;
+    struct code_map code_map;
     struct source_info *source_info;
     bool has_tables, has_symbols, has_frame_ranges, has_source_info;
 };
@@ -44,6 +46,7 @@ static void destroy(struct object *object)
     source_info_destroy(elf->source_info);
     elf_symbols_deinit(&elf->symbols);
     vector_deinit(&elf->frame_ranges);
+    code_map_deinit(&elf->code_map);
     dwarf_cfi_end(elf->eh_frame);
     for (int role = 0; role < ROLE_COUNT; role++) {
         elf_file_close(&elf->files[role]);
@@ -104,7 +107,8 @@ static bool find_rule(struct object *object, uint64_t address, bool in_call, str
     struct elf_object *elf = elf_of(object);
     load_tables(elf);
     return cfi_find_rule(elf->eh_frame, object->arch, address, rule) ||
-           cfi_find_rule(debug_frame(elf), object->arch, address, rule);
+           cfi_find_rule(debug_frame(elf), object->arch, address, rule) ||
+           exidx_find_rule(&elf->code_map.exidx, address, rule);
 }
 
 static bool evaluate_rule(struct object *object, uint64_t address, struct memory *stack,
@@ -180,10 +184,19 @@ static const char *find_named_function(struct elf_object *elf, uint64_t address,
     return address < end ? symbol.name : NULL;
 }
 
+static bool find_function_in_code(struct elf_object *elf, uint64_t address, struct code_range *function)
+{
+    if (!elf->object.arch->find_function)
+        return false;
+    struct code_range within = elf_symbols_gap(symbols_of(elf), address);
+    return code_map_find_function(&elf->code_map, &elf->files[MAIN_FILE], address, within, function);
+}
+
 static bool find_function(struct object *object, uint64_t address, struct code_range *function)
 {
     return find_named_function(elf_of(object), address, function) ||
-           find_frame_range(elf_of(object), address, function);
+           find_frame_range(elf_of(object), address, function) ||
+           find_function_in_code(elf_of(object), address, function);
 }
 
 static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
@@ -251,6 +264,7 @@ struct object *elf_object_open(int fd)
         if (segment.p_type == PT_LOAD)
             vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz,
                                             segment.p_memsz, segment.p_flags & PF_X, segment.p_flags & PF_W});
+    code_map_init(&elf->code_map, object, file, elf->fds[MAIN_FILE]);
     return object;
 }
 

@@ -30,21 +30,20 @@ bool exidx_entry_start(const struct exidx *exidx, size_t index, uint64_t *start)
     return true;
 }
 
-static bool find_entry(const struct exidx *exidx, uint64_t address, uint64_t *entry)
+size_t exidx_rank(const struct exidx *exidx, uint64_t address)
 {
     size_t low = 0, high = exidx->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         uint64_t start;
         if (!exidx_entry_start(exidx, middle, &start))
-            return false;
+            return 0;
         if (start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    *entry = exidx->address + (low - 1) * EXIDX_ENTRY_SIZE;
-    return low > 0;
+    return low;
 }
 
 /* Gathers an entry's instructions, which are packed into words from the top byte down. 0 where it has none.
@@ -150,8 +149,8 @@ bool exidx_find_rule(const struct exidx *exidx, uint64_t address, struct frame_r
 {
     enum { FINISH = 0xb0 };
     uint8_t bytes[MAX_PROGRAM_SIZE];
-    uint64_t entry;
-    size_t size = find_entry(exidx, address, &entry) ? read_program(exidx->file, entry, bytes) : 0;
+    size_t rank = exidx_rank(exidx, address);
+    size_t size = rank ? read_program(exidx->file, exidx->address + (rank - 1) * EXIDX_ENTRY_SIZE, bytes) : 0;
     if (!size)
         return false;
 

@@ -22,3 +22,5 @@ bool exidx_find_rule(const struct exidx *exidx, uint64_t address, struct frame_r
  * not be its end: the linker merges neighbours that unwind alike, or not at all.
  */
 bool exidx_entry_start(const struct exidx *exidx, size_t index, uint64_t *start);
+/* How many entries start at or before an address. */
+size_t exidx_rank(const struct exidx *exidx, uint64_t address);

@@ -166,6 +166,17 @@ bool elf_symbols_at(struct elf_symbols *symbols, const struct arch *arch, uint64
     return holder != NULL;
 }
 
+struct code_range elf_symbols_gap(struct elf_symbols *symbols, uint64_t address)
+{
+    if (!symbols->is_sorted)
+        vector_sort(&symbols->functions, compare_leading_key);
+    symbols->is_sorted = true;
+    const struct elf_symbol *functions = symbols->functions.items;
+    size_t rank = vector_rank(&symbols->functions, address);
+    return (struct code_range){rank ? MIN(functions[rank - 1].start + functions[rank - 1].size, address) : 0,
+                               rank < symbols->functions.count ? functions[rank].start : UINT64_MAX};
+}
+
 bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address, uint64_t *size)
 {
     size_t length = strlen(name);

@@ -1,8 +1,8 @@
 /* An object's symbol tables, from however many files they are spread over. Start with {0}. */
 #pragma once
 
-#include "arch/arch.h"
 #include "object/elf/file.h"
+#include "object/object.h"
 
 struct elf_symbol {
     uint64_t start; /* Without the Thumb bit. */
@@ -35,5 +35,7 @@ bool elf_symbols_add_exports(struct elf_symbols *symbols, const struct elf_file 
  */
 bool elf_symbols_at(struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
                     struct elf_symbol *found, uint64_t *next_start);
+/* The space between functions around an address that elf_symbols_at found in none. */
+struct code_range elf_symbols_gap(struct elf_symbols *symbols, uint64_t address);
 bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address,
                        uint64_t *size);
