@@ -154,6 +154,14 @@ static uint32_t locate(struct collector *collector, struct watched_process *proc
     return marker(collector, UNKNOWN_FRAME_NAME);
 }
 
+static bool is_stale(const struct walk *walk)
+{
+    vector_for_each (frame, &walk->frames)
+        if (frame->identity & IDENTITY_IN_DOUBT)
+            return true;
+    return walk->reason == STOP_NO_CODE;
+}
+
 static struct walk_outcome walk(struct target_listener *listener, struct target_thread *thread,
                                 struct capture *capture)
 {
@@ -181,7 +189,7 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
                                  .missing_address = watched->is_whole ? 0 : result->missing_address,
                                  .highest_address = result->highest_address,
                                  .fingerprint = fingerprint,
-                                 .is_stale = result->reason == STOP_NO_CODE};
+                                 .is_stale = is_stale(result)};
 }
 
 /* Makes `sent` these locations. Returns how many it already had. */

@@ -3,6 +3,9 @@
 
 #include "space/space.h"
 
+/* Set in an identity where the address may have passed to other code since the sample. */
+#define IDENTITY_IN_DOUBT (UINT64_C(1) << 60)
+
 struct managed_code {
     uint64_t start, end; /* The start keeps the Thumb bit. Both 0 where unknown. */
     /* Never reused for other code: rules and names are cached under it. 0 for native code that has a name. */

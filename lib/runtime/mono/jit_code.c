@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "runtime/mono/unwind_ops.h"
 
-#define DOUBT_IDENTITY_BIT (UINT64_C(1) << 60)
 #define REPLACED_CODE_NAME "[replaced code]"
 
 /* The least time that it takes to drop running code, collect it, and compile other code in its place. */
@@ -76,7 +75,7 @@ bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *
     bool doubtful = is_doubtful(jit, found);
     *code = (struct managed_code){.start = found->start,
                                   .end = found->end,
-                                  .identity = found->identity | (doubtful ? DOUBT_IDENTITY_BIT : 0),
+                                  .identity = found->identity | (doubtful ? IDENTITY_IN_DOUBT : 0),
                                   .name = doubtful ? REPLACED_CODE_NAME : found->name};
     /* Its prologue drops a word of its caller's, which misleads code analysis. */
     code->keeps_frame_pointer =

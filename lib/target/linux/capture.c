@@ -88,7 +88,8 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
         *time = capture.time;
         was_walked = true;
         thread->last_stack = RUNNING_STACK;
-        if (!thread_walk(target, thread, &capture, &outcome))
+        /* A walk that came late to code that is being replaced is worth one more try. */
+        if (!thread_walk(target, thread, &capture, &outcome) && !(outcome.is_stale && attempt == 0))
             return true;
         /* A stack that a second capture would mend is not worth a stop that may do harm. */
         if (capture.time < thread->spared_until)

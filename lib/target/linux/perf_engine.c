@@ -120,7 +120,7 @@ static bool walk_sample(struct target *target, struct thread *thread, const stru
         perf->depth = MAX(perf->depth, outcome.highest_address - sample->stack.address);
     /* Its code was gone before the walk, with its process or its library. The time waits for a better sample.
      */
-    if (!outcome.complete && (outcome.is_stale || thread->base.process->has_ended))
+    if (outcome.is_stale || (!outcome.complete && thread->base.process->has_ended))
         is_good = false;
     return is_good;
 }
