@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "profile/stall_history.h"
 
-/* The runtime's counters are read several times within this. */
-#define STALL_COUNTER_DELAY (150 * MILLISECOND)
+/* Readings of the runtime's counters come with the samples, so they trail a stall's end by no more. */
+#define STALL_COUNTER_DELAY (50 * MILLISECOND)
 
 struct stretch {
     uint64_t start;
