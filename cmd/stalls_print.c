@@ -9,7 +9,13 @@
 #include "cmd/terminal.h"
 #include "format/escape.h"
 
-enum { INNER_LINES = 12, OUTER_LINES = 6, BRIEF_FRAMES = 4, MAX_REMEMBERED_THREADS = 65536 };
+enum {
+    INNER_LINES = 12,
+    OUTER_LINES = 6,
+    BRIEF_FRAMES = 5,
+    BRIEF_WIDTH = 150,
+    MAX_REMEMBERED_THREADS = 65536
+};
 
 typedef VECTOR(const struct frame *) frame_list;
 
@@ -37,7 +43,9 @@ static void describe_thread(const struct profile *profile, uint32_t index, struc
 static bool is_plumbing(const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name);
-    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "__");
+    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "__") ||
+           starts_with(name, "System_Threading_ExecutionContext_") ||
+           starts_with(name, "System_Threading_ThreadHelper_");
 }
 
 /* The leaf, and the few telling frames above it, on one line. */
@@ -45,10 +53,15 @@ static void describe_briefly(const struct profile *profile, uint32_t stack, stru
 {
     frame_list frames = list_frames(profile, stack);
     const struct frame *shown[BRIEF_FRAMES];
-    size_t count = 0;
-    for (size_t i = frames.count; i-- && count < BRIEF_FRAMES;)
-        if (!count || !is_plumbing(profile, frames.items[i]))
-            shown[count++] = frames.items[i];
+    size_t count = 0, width = 0;
+    for (size_t i = frames.count; i-- && count < BRIEF_FRAMES;) {
+        if (count && is_plumbing(profile, frames.items[i]))
+            continue;
+        width += strlen(profile_string(profile, frames.items[i]->name));
+        if (count >= 2 && width > BRIEF_WIDTH)
+            break;
+        shown[count++] = frames.items[i];
+    }
     while (count--)
         text_printf(text, "%s%s", profile_string(profile, shown[count]->name), count ? " > " : "");
     vector_deinit(&frames);
@@ -90,8 +103,10 @@ static void print_stack(const struct stall_printer *printer, const struct stall 
             continue;
         }
         printf("    %s", profile_string(printer->profile, frame->name));
-        if (run > 1)
-            printf(frame->nameless ? " and %zu more without names" : " and %zu more of the same", run - 1);
+        if (run > 1 && frame->nameless)
+            printf(" and %zu more there", run - 1);
+        else if (run > 1)
+            printf(" (%zu times)", run);
         putchar('\n');
     }
     vector_deinit(&frames);
@@ -134,8 +149,9 @@ static void print_text(const struct stall_printer *printer, const struct stall *
     AUTO_TEXT thread = {0};
     describe_thread(printer->profile, stall->thread, &thread);
     printf("\nAt %.3f s, %s stalled for %s%" PRIu64 " ms: %s%s\n", (double)stall->start / SECOND, thread.data,
-           stall->has_ended ? "" : "at least ", (stall->duration + MILLISECOND / 2) / MILLISECOND,
-           stall_cause_name(stall->cause), stall->has_ended ? "" : " (it had not ended)");
+           stall->has_ended && !stall->was_under_way ? "" : "at least ",
+           (stall->duration + MILLISECOND / 2) / MILLISECOND, stall_cause_name(stall->cause),
+           stall->has_ended ? "" : " (it had not ended)");
     print_stack(printer, stall);
     print_witnesses(printer->profile, stall);
     if (printer->recording)

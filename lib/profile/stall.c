@@ -8,11 +8,14 @@
 
 /* Nothing tells of a thread's end but its silence. */
 #define SILENCE_OF_AN_END (30 * SECOND)
+/* A program may take this long to tidy up before that counts as a hang. */
+#define SHUTDOWN_TIME (2 * SECOND)
 
 struct watch {
     uint32_t thread;
     uint32_t name; /* When the filter was last asked. */
     bool is_watched;
+    bool is_incidental; /* A child process, which may be no more than a tool. */
     struct idle_election election;
     uint32_t idle_stack;
     VECTOR(struct sample) pending; /* Samples wait for the choice of the idle wait, and for the counters. */
@@ -50,9 +53,12 @@ static void close_stretch(struct stall_finder *finder, struct watch *watch, uint
         struct stall stall = {.start = stretch->start,
                               .duration = end - stretch->start,
                               .thread = watch->thread,
+                              .was_under_way = stretch->start <= watch->first_time,
                               .has_ended = has_ended};
         stretch_explain(stretch, &finder->stacks, &finder->history, &stall);
-        finder->options.listener->stall(finder->options.listener, &stall);
+        if (has_ended || stall.duration >= SHUTDOWN_TIME ||
+            !stall_stacks_shut_down(&finder->stacks, stall.stack, watch->idle_stack))
+            finder->options.listener->stall(finder->options.listener, &stall);
     }
     stretch_deinit(stretch);
 }
@@ -101,7 +107,7 @@ static void judge(struct stall_finder *finder, struct watch *watch, const struct
 static void choose_idle_wait(struct stall_finder *finder, struct watch *watch, bool is_last_chance)
 {
     const struct idle_candidate *winner =
-        idle_election_winner(&watch->election, is_last_chance && !watch->idle_stack);
+        idle_election_winner(&watch->election, is_last_chance && !watch->idle_stack && !watch->is_incidental);
     if (!winner || winner->stack == watch->idle_stack)
         return;
     /* What was being added up as a stall turns out to be the idle wait. */
@@ -133,7 +139,8 @@ static void end_watch(struct stall_finder *finder, struct watch *watch)
     advance(finder, watch, UINT64_MAX, true);
     if (watch->idle_stack)
         close_stretch(finder, watch, watch->judged_time + finder->profile->settings.period / 2, false);
-    else if (watch->is_watched && watch->last_time >= watch->first_time + finder->options.over)
+    else if (watch->is_watched && !watch->is_incidental &&
+             watch->last_time >= watch->first_time + finder->options.over)
         set_idle_wait(finder, watch, 0);
     map_remove(&finder->watches, watch->thread);
     watch_destroy(watch);
@@ -181,6 +188,7 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
         watch->is_watched = patterns ? thread_filter_matches(patterns, thread->id, thread->is_main,
                                                              profile_string(finder->profile, thread->name))
                                      : thread->is_main;
+        watch->is_incidental = !patterns && thread->pid != finder->profile->threads.items[0].pid;
         finder->watched_count += watch->is_watched;
     }
     watch->last_time = sample->time;

@@ -32,7 +32,8 @@ struct stall {
     uint32_t thread;
     uint32_t stack; /* The heaviest of those that have the cause. */
     enum stall_cause cause;
-    bool has_ended; /* False where the samples end first. */
+    bool was_under_way; /* At the thread's first sample. */
+    bool has_ended;     /* False where the samples end first. */
     /* For a lock or a GC. Those that ran come first, then those whose wait changed most recently. */
     struct stall_witness witnesses[STALL_MAX_WITNESSES];
     size_t witness_count, unlisted_witness_count;
@@ -49,7 +50,8 @@ struct stall_listener {
 struct stall_options {
     uint64_t over;              /* The shortest stall. */
     const char *idle;           /* An extended regular expression for a frame of the idle wait; or NULL. */
-    const char *const *threads; /* As for thread_filter_matches; NULL for main threads. */
+    const char *const *threads; /* As for thread_filter_matches. NULL for the main thread, and those of
+                                   children that clearly have a loop. */
     bool from_launch;           /* What comes before the first idle wait is start-up, and no stall. */
     struct stall_listener *listener;
 };

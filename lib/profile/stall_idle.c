@@ -90,5 +90,5 @@ const struct idle_candidate *idle_election_winner(const struct idle_election *el
     vector_for_each (other, &election->candidates)
         if (other != best && is_serious(election, other) && lead_over(best, other) < 2)
             return NULL;
-    return best->visits >= 2 ? best : NULL;
+    return best->visits >= 2 || (best->waits_for_events && best->time_spent >= SECOND) ? best : NULL;
 }

@@ -11,6 +11,7 @@ enum sign {
     SIGN_SLEEPS = 1 << 2,
     SIGN_TAKES_MUTEX = 1 << 3,
     SIGN_MANAGED = 1 << 4,
+    SIGN_EXITS = 1 << 5,
     SIGN_KNOWN = 1 << 7,
 };
 
@@ -31,6 +32,9 @@ static const struct {
     {SIGN_LOADS, "mono_image_open*"},
     {SIGN_LOADS, "*System[._]Reflection[._]Assembly[:_]Load*"},
     {SIGN_LOADS, "*System[._]AppDomain[:_]LoadAssembly*"},
+    {SIGN_EXITS, "exit"},
+    {SIGN_EXITS, "__run_exit_handlers"},
+    {SIGN_EXITS, "*System[._]Environment[:_]Exit*"},
     {SIGN_SLEEPS, "*System[._]Threading[._]Thread[:_]Sleep*"},
     {SIGN_SLEEPS, "*System.Threading.Thread::Sleep*"},
     {SIGN_SLEEPS, "JVM_Sleep*"},
@@ -194,6 +198,13 @@ bool stall_stacks_could_be_idle(struct stall_stacks *stacks, const struct sample
 bool stall_stacks_wait_for_events(struct stall_stacks *stacks, uint32_t stack)
 {
     return stall_stacks_facts(stacks, stack).call == CALL_EVENTS;
+}
+
+bool stall_stacks_shut_down(struct stall_stacks *stacks, uint32_t stack, uint32_t idle_stack)
+{
+    uint8_t now = stall_stacks_facts(stacks, stack).signs,
+            idle = stall_stacks_facts(stacks, idle_stack).signs;
+    return (now & SIGN_EXITS) || (idle & ~now & SIGN_MANAGED);
 }
 
 /* The two part ways in the loop's function. In a nested loop, that function and all below it come again. */
