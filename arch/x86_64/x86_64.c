@@ -69,9 +69,19 @@ static bool has_bytes(struct memory *code, uint64_t address, const uint8_t *expe
     return memory_read(code, address, bytes, size) && memcmp(bytes, expected, size) == 0;
 }
 
+/* Tells the end of a trampoline from the start of the next function. */
+static bool is_padding(struct memory *code, uint64_t address)
+{
+    uint8_t bytes[2];
+    return memory_read(code, address, bytes, sizeof bytes) &&
+           (bytes[0] == 0x90 || bytes[0] == 0xcc || (bytes[0] == 0x0f && bytes[1] == 0x1f) ||
+            (bytes[0] == 0x66 &&
+             (bytes[1] == 0x90 || bytes[1] == 0x0f || bytes[1] == 0x2e || bytes[1] == 0x66)));
+}
+
 static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
 {
-    /* rt_sigreturn's number into rax or eax, then `syscall`. The pc is on either instruction. */
+    /* rt_sigreturn's number into rax or eax, then `syscall`. The pc is on either, or within the call. */
     static const struct {
         uint8_t size, bytes[9];
     } trampolines[] = {
@@ -81,7 +91,8 @@ static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule
     for (size_t i = 0; i < ARRAY_SIZE(trampolines); i++) {
         size_t size = trampolines[i].size;
         if (has_bytes(code, pc, trampolines[i].bytes, size) ||
-            has_bytes(code, pc - (size - 2), trampolines[i].bytes, size)) {
+            has_bytes(code, pc - (size - 2), trampolines[i].bytes, size) ||
+            (has_bytes(code, pc - size, trampolines[i].bytes, size) && is_padding(code, pc))) {
             *rule = (struct frame_rule){.kind = RULE_SIGNAL, .cfa_register = X86_RSP};
             return true;
         }

@@ -141,13 +141,15 @@ TEST(every_form_of_call_is_recognised)
     assert_false(arch_x86_64.follows_call(&code.memory, BASE + 8, &callee));
 }
 
-TEST(a_signal_trampoline_is_known_at_both_instructions)
+TEST(a_signal_trampoline_is_known_at_each_pc)
 {
-    struct memory_block code = CODE("\x90\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05\x90");
+    struct memory_block code = CODE("\x90\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05\x90\x90");
     struct frame_rule rule;
     for (uint64_t offset = 0; offset < code.size; offset++)
         assert_int_equal(arch_x86_64.find_signal_rule(&code.memory, BASE + offset, &rule),
-                         offset == 1 || offset == 8);
+                         offset == 1 || offset == 8 || offset == 10);
+    struct memory_block packed = CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05\x55\x53");
+    assert_false(arch_x86_64.find_signal_rule(&packed.memory, BASE + 9, &rule));
 }
 
 TEST(random_bytes_give_a_well_formed_rule_or_none)
@@ -176,7 +178,7 @@ int main(void)
         cmocka_unit_test(a_frame_that_a_probe_function_sizes_is_followed),
         cmocka_unit_test(instructions_newer_than_capstone_are_stepped_over),
         cmocka_unit_test(every_form_of_call_is_recognised),
-        cmocka_unit_test(a_signal_trampoline_is_known_at_both_instructions),
+        cmocka_unit_test(a_signal_trampoline_is_known_at_each_pc),
         cmocka_unit_test(random_bytes_give_a_well_formed_rule_or_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
