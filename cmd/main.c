@@ -8,14 +8,6 @@
 #include "cmd/options.h"
 #include "cmd/terminal.h"
 
-#pragma weak record_command
-#pragma weak dump_command
-#pragma weak top_command
-#pragma weak report_command
-#pragma weak diff_command
-#pragma weak stalls_command
-#pragma weak mono_stats_command
-
 static const struct command *const commands[] = {
     &record_command, &dump_command,   &top_command,        &report_command,
     &diff_command,   &stalls_command, &mono_stats_command,
@@ -26,8 +18,7 @@ static void print_overview(void)
     printf("Usage: unspool COMMAND [options]\n\n"
            "A sampling profiler with whole, named native and Mono stacks.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i])
-            printf("  %-11s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-11s %s\n", commands[i]->name, commands[i]->summary);
     printf("\nExamples:\n"
            "  unspool record -p PID -d 10 | flamegraph.pl > out.svg\n"
            "  unspool record -o out.html -- COMMAND...\n\n"
@@ -58,7 +49,7 @@ static struct error *dispatch(int count, char **words, int *status)
         return NULL;
     }
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i] && strcmp(words[1], commands[i]->name) == 0)
+        if (strcmp(words[1], commands[i]->name) == 0)
             return run_command(commands[i], count - 2, words + 2, status);
     return error_usage("unknown command '%s'; see 'unspool --help'", words[1]);
 }

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -71,11 +72,23 @@ static bool list_mappings(struct process *base, mapping_vector *mappings)
     return true;
 }
 
+static void read_invocation(struct process *base, struct invocation *invocation)
+{
+    AUTO_CLOSE int folder = linux_process_open(linux_process_of(base), ".", O_PATH);
+    procfs_read(folder, "cmdline", &invocation->arguments);
+    procfs_read(folder, "environ", &invocation->environment);
+    char path[PATH_MAX];
+    ssize_t length = readlinkat(folder, "cwd", path, sizeof path);
+    if (length > 0)
+        text_append_bytes(&invocation->folder, path, (size_t)length);
+}
+
 static const struct process_ops ops = {
     .list_mappings = list_mappings,
     .open_object = files_open_object,
     .open_file = files_open,
     .remove_file = files_remove,
+    .read_invocation = read_invocation,
     .make_copy = copy_make,
     .watch_exit = exit_watch_create,
 };
