@@ -83,9 +83,8 @@ struct error *chunk_encode(struct chunk_encoder *encoder, struct text *bytes)
     text_append_bytes(bytes, (char[CHUNK_HEADER_SIZE]){0}, CHUNK_HEADER_SIZE);
     compress_part(encoder->zstd, &sizes, false, bytes);
     for (int i = 0; i < SECTION_COUNT; i++) {
-        /* A block has its own Huffman table, which pays for itself only on a section of some size. */
         struct text *section = &encoder->sections[i];
-        compress_part(encoder->zstd, section, section->length > 256 || i == SECTION_COUNT - 1, bytes);
+        compress_part(encoder->zstd, section, i == SECTION_COUNT - 1, bytes);
         text_truncate(section, 0);
     }
     uint8_t *header = (uint8_t *)bytes->data + start;

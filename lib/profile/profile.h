@@ -66,6 +66,7 @@ struct counter_reading {
 struct profile_settings {
     uint32_t command, engine, arch; /* String ids. `command` is the target's command line. */
     bool wall;
+    bool launched; /* The profile starts with the target's own start. */
     uint64_t period;
     uint64_t start_time; /* Nanoseconds since 1970. */
     uint64_t duration;   /* Grows while sampling. */

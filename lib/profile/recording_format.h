@@ -27,6 +27,8 @@ enum event {
     EVENT_SAMPLE = 0x80, /* With the bits below. */
 };
 
+enum { SETTING_WALL = 1 << 0, SETTING_LAUNCHED = 1 << 1 };
+
 enum {
     SAMPLE_STATE_MASK = 3,
     SAMPLE_NEXT_THREAD = 1 << 2,

@@ -37,7 +37,7 @@ struct parser {
     struct map callees; /* From a caller's number and a place among its callees to a frame's number. */
     struct map frame_named, counters;
     struct frame last_frame;
-    uint64_t last_time, last_thread, table_cost;
+    uint64_t time_unit, last_time, last_thread, table_cost;
     enum chunk_status status;
     bool ended;
 };
@@ -110,7 +110,7 @@ static void define_frame(struct parser *parser, uint32_t caller_number)
     frame.nameless = flags & FRAME_IS_NAMELESS;
     if (flags & FRAME_HAS_FILE)
         frame.file = get_string(parser, SECTION_FRAMES);
-    frame.line += (uint32_t)get_difference(parser, SECTION_FRAMES);
+    frame.line = frame.file ? frame.line + (uint32_t)get_difference(parser, SECTION_FRAMES) : 0;
     if (flags & FRAME_HAS_MODULE)
         frame.module = get_module(parser);
     if (!(flags & FRAME_AT_CALLER)) {
@@ -160,17 +160,17 @@ static uint32_t get_stack(struct parser *parser)
     return stack.id;
 }
 
-static void reach_time(struct parser *parser, uint64_t microseconds)
+static void reach_time(struct parser *parser, uint64_t count, uint64_t unit)
 {
     uint64_t *duration = &parser->profile->settings.duration;
-    if (require(parser, microseconds <= MAX_PROFILE_TIME / MICROSECOND, CHUNK_DAMAGED))
-        *duration = MAX(*duration, microseconds * MICROSECOND);
+    if (require(parser, unit && count <= MAX_PROFILE_TIME / unit, CHUNK_DAMAGED))
+        *duration = MAX(*duration, count * unit);
 }
 
 static void get_time(struct parser *parser)
 {
     parser->last_time += get_difference(parser, SECTION_TIMES);
-    reach_time(parser, parser->last_time);
+    reach_time(parser, parser->last_time, parser->time_unit);
 }
 
 static struct error *read_sample(struct parser *parser, unsigned flags)
@@ -187,7 +187,7 @@ static struct error *read_sample(struct parser *parser, unsigned flags)
     uint64_t weight = flags & SAMPLE_HAS_WEIGHT ? get(parser, SECTION_EVENTS, MAX_TOTAL_WEIGHT) : 1;
     if (flags & SAMPLE_HAS_STACK)
         thread->stack = get_stack(parser);
-    struct sample sample = {parser->last_time * MICROSECOND, thread->id, thread->stack, weight,
+    struct sample sample = {parser->last_time * parser->time_unit, thread->id, thread->stack, weight,
                             flags & SAMPLE_STATE_MASK};
     return parser->status == CHUNK_READ ? parser->sink->sample(parser->sink, &sample) : NULL;
 }
@@ -200,7 +200,8 @@ static struct error *read_counter(struct parser *parser)
     charge(parser, map_find(&parser->counters, pid << 32 | name) ? 0 : ROW_COST);
     uint64_t *value = map_slot(&parser->counters, pid << 32 | name);
     *value += get_difference(parser, SECTION_TIMES);
-    struct counter_reading reading = {parser->last_time * MICROSECOND, (int32_t)pid, name, (int64_t)*value};
+    struct counter_reading reading = {parser->last_time * parser->time_unit, (int32_t)pid, name,
+                                      (int64_t)*value};
     struct profile_sink *sink = parser->sink;
     return parser->status == CHUNK_READ && sink->counter ? sink->counter(sink, &reading) : NULL;
 }
@@ -211,9 +212,13 @@ static void read_settings(struct parser *parser)
     settings->command = get_string(parser, SECTION_EVENTS);
     settings->engine = get_string(parser, SECTION_EVENTS);
     settings->arch = get_string(parser, SECTION_EVENTS);
-    settings->wall = get(parser, SECTION_EVENTS, 1);
+    uint64_t flags = get(parser, SECTION_EVENTS, SETTING_WALL | SETTING_LAUNCHED);
+    settings->wall = flags & SETTING_WALL;
+    settings->launched = flags & SETTING_LAUNCHED;
     settings->period = get(parser, SECTION_EVENTS, 3600 * SECOND);
     settings->start_time = get(parser, SECTION_EVENTS, INT64_MAX);
+    parser->time_unit = get(parser, SECTION_EVENTS, SECOND);
+    reach_time(parser, parser->last_time, parser->time_unit);
 }
 
 static void read_thread(struct parser *parser)
@@ -245,7 +250,7 @@ static struct error *read_event(struct parser *parser)
         read_settings(parser);
         return NULL;
     case EVENT_DURATION:
-        reach_time(parser, get(parser, SECTION_EVENTS, UINT64_MAX));
+        reach_time(parser, get(parser, SECTION_EVENTS, UINT64_MAX), MICROSECOND);
         return NULL;
     case EVENT_THREAD:
         read_thread(parser);

@@ -27,7 +27,7 @@ struct recording_writer {
     struct frame last_frame;
     struct profile_settings settings;
     bool wrote_settings;
-    uint64_t last_time, last_thread;
+    uint64_t time_unit, last_time, last_thread;
 };
 
 static void put(struct recording_writer *writer, enum section section, uint64_t value)
@@ -83,7 +83,8 @@ static void define_frame(struct recording_writer *writer, uint32_t id, const str
         put_string(writer, SECTION_FRAMES, frame->name);
     if (flags & FRAME_HAS_FILE)
         put_string(writer, SECTION_FRAMES, frame->file);
-    put(writer, SECTION_FRAMES, zigzag((uint64_t)frame->line - base.line));
+    if (frame->file)
+        put(writer, SECTION_FRAMES, zigzag((uint64_t)frame->line - base.line));
     if (flags & FRAME_HAS_MODULE)
         put_module(writer, frame->module);
     if (!at_caller)
@@ -150,28 +151,39 @@ static uint64_t thread_number(struct recording_writer *writer, uint32_t thread)
     return *number;
 }
 
+/* Finer times would be noise, and noise does not compress. */
+static uint64_t choose_time_unit(uint64_t period)
+{
+    uint64_t unit = MICROSECOND;
+    while (unit < MILLISECOND && unit * 10 <= period / 100)
+        unit *= 10;
+    return unit;
+}
+
 static void put_changed_settings(struct recording_writer *writer)
 {
     const struct profile_settings *now = &writer->profile->settings, *old = &writer->settings;
     if (writer->wrote_settings && now->command == old->command && now->engine == old->engine &&
-        now->arch == old->arch && now->wall == old->wall && now->period == old->period &&
-        now->start_time == old->start_time)
+        now->arch == old->arch && now->wall == old->wall && now->launched == old->launched &&
+        now->period == old->period && now->start_time == old->start_time)
         return;
     put_byte(writer, SECTION_EVENTS, EVENT_SETTINGS);
     put_string(writer, SECTION_EVENTS, now->command);
     put_string(writer, SECTION_EVENTS, now->engine);
     put_string(writer, SECTION_EVENTS, now->arch);
-    put(writer, SECTION_EVENTS, now->wall);
+    put(writer, SECTION_EVENTS, (now->wall ? SETTING_WALL : 0) | (now->launched ? SETTING_LAUNCHED : 0));
     put(writer, SECTION_EVENTS, now->period);
     put(writer, SECTION_EVENTS, now->start_time);
+    writer->time_unit = choose_time_unit(now->period);
+    put(writer, SECTION_EVENTS, writer->time_unit);
     writer->settings = *now;
     writer->wrote_settings = true;
 }
 
 static void put_time(struct recording_writer *writer, uint64_t time)
 {
-    put(writer, SECTION_TIMES, zigzag(time / MICROSECOND - writer->last_time));
-    writer->last_time = time / MICROSECOND;
+    put(writer, SECTION_TIMES, zigzag(time / writer->time_unit - writer->last_time));
+    writer->last_time = time / writer->time_unit;
 }
 
 static struct error *write_chunk(struct recording_writer *writer)
@@ -195,7 +207,7 @@ static struct error *take_sample(struct profile_sink *sink, const struct sample 
     unsigned flags = EVENT_SAMPLE | (sample->state & SAMPLE_STATE_MASK);
     if (number != writer->last_thread)
         flags |= number == writer->last_thread + 1 ? SAMPLE_NEXT_THREAD : SAMPLE_HAS_THREAD;
-    flags |= sample->time / MICROSECOND != writer->last_time ? SAMPLE_HAS_TIME : 0;
+    flags |= sample->time / writer->time_unit != writer->last_time ? SAMPLE_HAS_TIME : 0;
     flags |= sample->weight != 1 ? SAMPLE_HAS_WEIGHT : 0;
     flags |= sample->stack != thread->stack ? SAMPLE_HAS_STACK : 0;
     put_byte(writer, SECTION_EVENTS, flags);

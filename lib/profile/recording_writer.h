@@ -12,7 +12,7 @@ struct recording_writer;
 struct recording_writer *recording_writer_create(const struct profile *profile, struct byte_sink *file);
 void recording_writer_destroy(struct recording_writer *writer);
 
-/* Times are kept to the microsecond. */
+/* Times are kept to a hundredth of the period or better, and a frame's line only with its file. */
 struct profile_sink *recording_writer_sink(struct recording_writer *writer);
 bool recording_writer_has_samples(const struct recording_writer *writer);
 /* Ends a chunk: all that came before can be read, whatever happens to the file from here on. */

@@ -143,6 +143,7 @@ static struct error *open_target(struct sampler *sampler)
     profile->settings.engine = profile_add_string(profile, target_statistics(sampler->target).engine);
     profile->settings.arch = profile_add_string(profile, process->arch ? process->arch->name : "");
     profile->settings.wall = options->mode == MODE_WALL;
+    profile->settings.launched = options->command;
     profile->settings.period = options->period;
     profile->settings.start_time = clock_read(CLOCK_REALTIME);
     return NULL;

@@ -40,7 +40,7 @@ class Recording:
         self.frame_numbers, self.stack_numbers = {}, {}
         self.thread_count = self.time = 0
         self.events += b"\1" + self.string(command) + self.string("ptrace") + self.string("x86-64")
-        self.events += varint(wall) + varint(period) + varint(1_700_000_000 * 10**9)
+        self.events += varint(wall) + varint(period) + varint(1_700_000_000 * 10**9) + varint(1000)
 
     def string(self, text):
         self.strings += text.encode("utf-8", "surrogateescape") + b"\0"
@@ -61,7 +61,7 @@ class Recording:
         else:
             self.frame_numbers[name] = len(self.frame_numbers) + 1
             self.paths.append(0)
-            self.frames += bytes([0x10 | flags_for(name)]) + self.string(name) + b"\0\0"
+            self.frames += bytes([0x10 | flags_for(name)]) + self.string(name) + signed(0)
 
     def sample(self, milliseconds, thread, names, weight=1):
         waits = bool(names) and flags_for(names[-1]) == WAIT

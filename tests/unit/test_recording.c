@@ -111,7 +111,7 @@ static uint32_t random_stack(struct profile *profile, uint64_t *seed)
         }
         frame.name = random_string(profile, seed);
         frame.file = random_string(profile, seed);
-        frame.line = (uint32_t)random_number(seed);
+        frame.line = frame.file ? (uint32_t)random_number(seed) : 0;
         frame.kind = (uint8_t)random_below(seed, FRAME_MARKER + 1);
         frame.inlined = random_below(seed, 2);
         frame.nameless = random_below(seed, 2);
@@ -126,7 +126,7 @@ static uint32_t random_stack(struct profile *profile, uint64_t *seed)
 static void add_random_event(struct transcript *source, struct profile_sink *writer, uint64_t *seed)
 {
     struct profile *profile = &source->profile;
-    profile->settings.duration += random_below(seed, 3) * random_below(seed, 9000) * MICROSECOND;
+    profile->settings.duration += random_below(seed, 3) * random_below(seed, 9000) * 100 * MICROSECOND;
     uint64_t time = profile->settings.duration - random_below(seed, 2) * MILLISECOND;
     struct sample sample = {time, (uint32_t)random_below(seed, profile->threads.count + 1)};
     if (sample.thread == profile->threads.count)
@@ -153,8 +153,12 @@ static void record_random_profile(uint64_t seed, int chunks, struct transcript *
     transcript_init(source);
     *file = (struct memory_file){{keep_bytes}};
     struct profile *profile = &source->profile;
-    profile->settings = (struct profile_settings){profile_add_string(profile, "app --flag"), .wall = seed & 1,
-                                                  .period = 10101010, .start_time = seed, .duration = SECOND};
+    profile->settings = (struct profile_settings){profile_add_string(profile, "app --flag"),
+                                                  .wall = seed & 1,
+                                                  .launched = seed & 2,
+                                                  .period = 10101010,
+                                                  .start_time = seed,
+                                                  .duration = SECOND};
     struct recording_writer *writer = recording_writer_create(profile, &file->sink);
     while (chunks--) {
         for (uint64_t events = 1 + random_below(&seed, 30); events; events--)
@@ -190,8 +194,9 @@ TEST(random_profiles_round_trip)
         assert_int_equal(copy.warning_count, 0);
         const struct profile_settings *given = &source.profile.settings, *found = &copy.profile.settings;
         assert_string_equal(profile_string(&copy.profile, found->command), "app --flag");
-        assert_true(found->wall == given->wall && found->period == given->period &&
-                    found->start_time == given->start_time && found->duration == given->duration);
+        assert_true(found->wall == given->wall && found->launched == given->launched &&
+                    found->period == given->period && found->start_time == given->start_time &&
+                    found->duration == given->duration);
         assert_int_equal(copy.profile.threads.count, source.profile.threads.count);
         for (size_t i = 0; i < source.profile.threads.count; i++)
             assert_string_equal(profile_string(&source.profile, source.profile.threads.items[i].name),
