@@ -91,6 +91,7 @@ struct error *output_finish(struct output *output)
 {
     FILE *stream;
     TRY(output_file_stream(output->file, &stream));
+    report_finish(&output->report);
     if (output->recording)
         TRY(recording_writer_finish(output->recording));
     else

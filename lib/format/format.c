@@ -7,7 +7,7 @@ static const struct format formats[] = {
     {"folded", ".folded", write_folded},
     {"tree", ".txt", write_tree},
     {"flat", NULL, write_flat},
-    {"html", ".html", write_html, DETAIL_TIMES},
+    {"html", ".html", write_html, DETAIL_STALLS},
     {"svg", ".svg", write_svg},
     {"speedscope", ".speedscope.json", write_speedscope, DETAIL_TIMES},
     {"pprof", ".pb.gz", write_pprof, .binary = true},

@@ -114,9 +114,41 @@ static void put_runs(const struct page *page)
     putc(']', stream);
 }
 
-static void put_stalls(const struct page *page)
+/* The innermost managed frame, or else the innermost with a name: what the thread's own code was in. */
+static uint32_t name_for_stall(const struct profile *profile, uint32_t stack)
 {
-    fputs(",\n\"stalls\":[]", page->stream);
+    uint32_t name = 0;
+    for (; stack; stack = profile->stacks.items[stack].parent) {
+        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+        if (frame->kind == FRAME_MANAGED && *profile_string(profile, frame->name) != '(')
+            return frame->name;
+        if (!name && frame->kind == FRAME_NATIVE && !frame->nameless)
+            name = frame->name;
+    }
+    return name;
+}
+
+static void put_stalls(struct page *page)
+{
+    const struct call_node *nodes = page->tree.nodes.items;
+    CLEANUP(map_deinit) struct map lanes = {0}; /* By the thread's label. */
+    for (uint32_t id = nodes[0].first_child, lane = 0; id; id = nodes[id].next_sibling)
+        *map_slot(&lanes, nodes[id].label) = lane++;
+    fputs(",\n\"stalls\":[", page->stream);
+    vector_for_each (stall, &page->report->stalls) {
+        AUTO_TEXT label = {0};
+        append_thread_label(&label, page->profile, stall->thread, page->tree.style);
+        fprintf(page->stream,
+                "%s{\"thread\":%" PRIu64 ",\"start\":%" PRIu64 ",\"duration\":%" PRIu64
+                ",\"cause\":\"%s\",\"where\":",
+                stall > page->report->stalls.items ? ",\n" : "",
+                *map_slot(&lanes, string_table_add(&page->tree.labels, label.data)),
+                stall->start / MICROSECOND, stall->duration / MICROSECOND, stall_cause_name(stall->cause));
+        put_json_string(page->stream,
+                        profile_string(page->profile, name_for_stall(page->profile, stall->stack)));
+        putc('}', page->stream);
+    }
+    putc(']', page->stream);
 }
 
 static void put_strings(const struct page *page)

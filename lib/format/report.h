@@ -2,9 +2,10 @@
 #pragma once
 
 #include "profile/call_tree.h"
+#include "profile/stall.h"
 #include "profile/timeline.h"
 
-enum report_detail { DETAIL_TOTALS, DETAIL_TIMES };
+enum report_detail { DETAIL_TOTALS, DETAIL_TIMES, DETAIL_STALLS };
 
 struct report {
     struct profile_sink sink;
@@ -14,10 +15,16 @@ struct report {
     uint64_t from;            /* Where the time shown starts. */
     struct tally tally;
     struct timeline timeline;
+    struct stall_listener stall_listener;
+    struct stall_options stall_options;
+    struct stall_finder *stall_finder;
+    VECTOR(struct stall) stalls;
 };
 
 void report_init(struct report *report, const struct profile *profile, enum report_detail detail);
 void report_deinit(struct report *report);
+/* Call after the last sample. */
+void report_finish(struct report *report);
 
 /* The command line, or a stand-in. */
 const char *report_title(const struct report *report);

@@ -49,6 +49,8 @@ def test_zoom_and_search(page):
         page.press(query, Keys.ENTER)
         assert page.text("#matched").startswith(matched)
     assert page.colour_at(page.box_at(0.95, 3)) != plain
+    page.press("n")
+    assert page.text("#status").startswith("hash · 50 samples")
     page.press(Keys.ESCAPE)
     assert not page.text("#matched") and page.colour_at(page.box_at(0.95, 3)) == plain
 
@@ -86,6 +88,25 @@ def test_timeline(page):
     assert page.table() == [("hash", "50", "50"), ("start", "0", "50")]
     page.find("#lanes").send_keys(Keys.UP, Keys.RIGHT, Keys.RIGHT, Keys.SHIFT, Keys.RIGHT)
     assert page.text("#range-chip") == "0.040 – 0.280 s" and ("main", "0", "24") in page.table()
+
+
+def test_a_click_selects_a_stall_and_the_split_follows(open_page, tmp_path):
+    recording = Recording(wall=True)
+    other, main = recording.thread("aide", 101), recording.thread("app", 100, main=True)
+    for tick in range(400):
+        work = ["App:Tick ()"] if tick % 20 == 0 else ["poll", "[poll]"]
+        if 100 <= tick < 150:
+            work = ["App:Load ()"] if tick < 140 else ["App:Load ()", "mini_method_compile"]
+        recording.sample(tick * 10 + 5, other, ["start", "[futex]"])
+        recording.sample(tick * 10 + 5, main, ["mono_main", "App:Main ()", *work])
+    page = open_page(recording.save(tmp_path / "stall.unspool", 4000))
+    assert len(page.driver.find_elements("css selector", "#stalls button")) == 1
+    assert page.text("#stalls") == "cpu, 500 ms" and "91.6% waiting" in page.text("#split")
+    page.point(page.time_at(0.3, lane=-1))
+    assert page.text("#tooltip").startswith("App:Load () Stall: cpu")
+    page.click("#stalls button")
+    assert page.text("#thread-chip") == "app" and page.text("#range-chip") == "1.000 – 1.500 s"
+    assert page.text("#split") == "80.0% managed code 20.0% JIT compilation"
 
 
 def test_each_kind_of_frame_has_its_colour_in_both_themes(open_page):

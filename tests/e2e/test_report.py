@@ -120,7 +120,7 @@ def test_every_format_keeps_every_sample_and_name(seed, tmp_path):
     assert f"all ({leaves.total():,} samples, 100%)" in flamegraph(folded)
     assert report(input=folded) == folded
     report(source, "-o", tmp_path / "copy.unspool")
-    assert report(tmp_path / "copy.unspool", "-f", "speedscope") == report(source, "-f", "speedscope")
+    assert report(tmp_path / "copy.unspool", "-f", "html") == report(source, "-f", "html")
 
 
 def test_a_sample_with_no_frames_counts_under_its_thread(tmp_path):

@@ -32,11 +32,19 @@ static struct error *keep_sample(struct profile_sink *self, const struct sample 
     return loaded->report.sink.sample(&loaded->report.sink, sample);
 }
 
+static struct error *keep_counter(struct profile_sink *self, const struct counter_reading *reading)
+{
+    struct loaded *loaded = CONTAINER_OF(self, struct loaded, sink);
+    struct profile_sink *writer = recording_writer_sink(loaded->writer);
+    TRY(writer->counter(writer, reading));
+    return loaded->report.sink.counter(&loaded->report.sink, reading);
+}
+
 static void load(struct loaded *loaded, const void *bytes, size_t size)
 {
-    *loaded = (struct loaded){.sink = {keep_sample}, .file = {keep_bytes}};
+    *loaded = (struct loaded){.sink = {keep_sample, keep_counter}, .file = {keep_bytes}};
     profile_init(&loaded->profile);
-    report_init(&loaded->report, &loaded->profile, DETAIL_TIMES);
+    report_init(&loaded->report, &loaded->profile, DETAIL_STALLS);
     loaded->writer = recording_writer_create(&loaded->profile, &loaded->file);
     FILE *stream = size ? fmemopen((void *)bytes, size, "r") : fopen("/dev/null", "re");
     struct error *error =
@@ -44,6 +52,7 @@ static void load(struct loaded *loaded, const void *bytes, size_t size)
     loaded->failed = error;
     error_destroy(error);
     fclose(stream);
+    report_finish(&loaded->report);
 }
 
 static void unload(struct loaded *loaded)

@@ -168,6 +168,13 @@ export class FlameGraph {
     this.sheet.canvas.style.cursor = box ? "pointer" : "";
   }
 
+  /** Steps through the matches that are wide enough to draw, widest first. */
+  nextMatch() {
+    const boxes = this.rows.flat().flatMap((cell) => cell.box ?? []);
+    const matches = boxes.filter((box) => box.isFrame && this.marks?.[box.label]).sort((a, b) => b.weight - a.weight);
+    return matches[(matches.indexOf(this.selected) + 1) % matches.length];
+  }
+
   /**
    * Returns whether the key is one of the graph's.
    * @param {string} key
@@ -187,6 +194,7 @@ export class FlameGraph {
     };
     if (key === "Enter") this.zoomTo(selected);
     else if (key === "Backspace") this.zoomTo(this.focus.parent);
+    else if (key === "n") this.select(this.nextMatch() ?? selected);
     else if (key in moves) this.select(moves[key] ?? selected);
     else return false;
     this.sheet.reveal(this.selected.depth * ROW_HEIGHT, 2 * ROW_HEIGHT);

@@ -17,6 +17,7 @@ export class FunctionTable {
     this.slice = slice;
     this.onChoose = onChoose;
     this.order = "self";
+    this.largestSelf = 1;
     /** @type {FunctionRow[]} */
     this.rows = [];
     this.body = /** @type {HTMLElement} */ (byId("table").querySelector("tbody"));
@@ -34,6 +35,7 @@ export class FunctionTable {
   show(slice, marks) {
     this.slice = slice;
     this.rows = slice.functions().filter((row) => !marks || marks[row.label]);
+    this.largestSelf = this.rows.reduce((largest, row) => Math.max(largest, row.self), 1);
     this.sort(this.order);
   }
 
@@ -72,9 +74,9 @@ export class FunctionTable {
     /** @type {(kind: string, text: string, styles?: Record<string, string>) => HTMLElement} */
     const addCell = (kind, text, styles) =>
       line.appendChild(Object.assign(element("td", text, styles), { className: kind }));
-    for (const weight of [row.self, row.total]) {
+    for (const [weight, largest] of [[row.self, this.largestSelf], [row.total, this.slice.weight]]) {
       addCell("count", formatCount(weight));
-      addCell("share", formatShare(weight, this.slice.weight), { "--share": `${(100 * weight) / this.slice.weight}%` });
+      addCell("share", formatShare(weight, this.slice.weight), { "--share": `${(100 * weight) / largest}%` });
     }
     const name = element("button", strings[row.label], { "--swatch": `var(--${SHADES[row.shade]})` });
     name.title = strings[row.label];

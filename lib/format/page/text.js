@@ -27,12 +27,16 @@ export function formatDuration(microseconds) {
 }
 
 /**
- * Ever shorter forms of a name: whole, without its parameters, and without its namespaces.
+ * Ever shorter forms of a name: whole, without its parameters, without its namespaces, and without its class.
+ * In the symbols of Mono's AOT code all of those are joined by underscores, so two words are a guess.
  * @param {string} name
  */
 function shorterNames(name) {
-  const bare = name.replace(/(?<=.) ?\([^()]*\)( const)?$/, "");
-  return [name, bare, bare.replace(/^(\w+\.)+(?=[^.:]+:)|^(\w+::)+(?=\w+(<.*>)?::)/, "")];
+  const bare = name.replace(/^\(wrapper [\w-]+\) |(?<=.) ?\([^()]*\)( const)?$/g, "");
+  const local = bare
+    .replace(/^(\w+\.)+(?=[^.:]+(<.*>)?:)|^(\w+::)+(?=\w+(<.*>)?::)/, "")
+    .replace(/^([A-Z][A-Za-z]+_){2}(?=[A-Z][A-Za-z\d]+_)/, "…");
+  return [name, bare, local, local.replace(/^[^ ]*(<.*>)?:(?=[^:]+$)/, "")];
 }
 
 /**
