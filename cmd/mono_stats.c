@@ -36,7 +36,26 @@ struct watch {
     uint64_t start;
 };
 
-static bool note_process(struct target_listener *listener, const struct target_thread *thread)
+static void release_exit(struct candidate *candidate)
+{
+    if (candidate->exit)
+        candidate->exit->destroy(candidate->exit);
+    candidate->exit = NULL;
+}
+
+/* Mono starts a debugger on itself when it crashes, and that needs every thread. */
+static void watch_exit(struct candidate *candidate, const struct target_thread *thread)
+{
+    struct process *process = thread->process;
+    if (strcmp(thread->name, "gdb") == 0 || strcmp(thread->name, "lldb") == 0)
+        release_exit(candidate);
+    else if (candidate->process == process && process->launched && process->ops->watch_exit &&
+             !candidate->exit && !thread->is_main && strcmp(thread->name, LAST_THREAD) == 0)
+        candidate->exit = process->ops->watch_exit(process, thread->id);
+}
+
+/* Is asked whether to sample each thread, when it appears and when it is renamed. */
+static bool note_thread(struct target_listener *listener, const struct target_thread *thread)
 {
     struct watch *watch = CONTAINER_OF(listener, struct watch, listener);
     struct process *process = thread->process;
@@ -45,17 +64,8 @@ static bool note_process(struct target_listener *listener, const struct target_t
         vector_push(&watch->candidates, {process, space, mono_monitor_create(space, terminal_warnings())});
     }
     vector_for_each (candidate, &watch->candidates)
-        if (candidate->process == process && process->launched && !candidate->exit && !thread->is_main &&
-            strcmp(thread->name, LAST_THREAD) == 0 && process->ops->watch_exit)
-            candidate->exit = process->ops->watch_exit(thread->id);
+        watch_exit(candidate, thread);
     return false;
-}
-
-static void release_exit(struct candidate *candidate)
-{
-    if (candidate->exit)
-        candidate->exit->destroy(candidate->exit);
-    candidate->exit = NULL;
 }
 
 static void drop_candidate(struct candidate *candidate)
@@ -107,7 +117,7 @@ static bool poll_candidates(struct watch *watch, bool exact)
 {
     bool saw_runtime = false;
     vector_for_each (candidate, &watch->candidates) {
-        bool is_ending = candidate->exit && candidate->exit->is_held(candidate->exit);
+        bool is_ending = candidate->exit && candidate->exit->is_due(candidate->exit);
         if (candidate->process && (!watch->chosen || watch->chosen == candidate->monitor) &&
             mono_monitor_poll(candidate->monitor, exact || is_ending))
             watch->chosen = candidate->monitor;
@@ -184,7 +194,7 @@ static struct error *finish(struct watch *watch, int32_t pid)
 static struct error *run(const struct options *options, int *status)
 {
     struct watch watch = {
-        .listener = {.wants = note_process,
+        .listener = {.wants = note_thread,
                      .thread_renamed = ignore_thread,
                      .thread_ended = ignore_thread,
                      .process_ended = process_ended},

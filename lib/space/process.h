@@ -36,8 +36,9 @@ struct process_copy {
 
 /* Keeps a thread from ending, so that the process's memory can be read one last time. */
 struct exit_watch {
-    /* Whether the thread has come to its end. Call it often, since its signals wait for this too. */
-    bool (*is_held)(struct exit_watch *self);
+    /* Whether the thread is at its end, or a debugger wants it. Call it often: its signals wait for this too.
+     */
+    bool (*is_due)(struct exit_watch *self);
     void (*destroy)(struct exit_watch *self);
 };
 
@@ -65,7 +66,7 @@ struct process_ops {
      */
     struct error *(*make_copy)(struct process *process, const char *thread_name, struct process_copy **copy);
     /* For any thread but the first. May be NULL, and may give NULL. */
-    struct exit_watch *(*watch_exit)(int32_t thread);
+    struct exit_watch *(*watch_exit)(struct process *process, int32_t thread);
 };
 
 struct process {

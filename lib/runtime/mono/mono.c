@@ -90,6 +90,14 @@ static bool find_landmark(struct mono *mono, uint64_t address, struct managed_co
     return code->name;
 }
 
+/* The table has a full-AOT image's trampolines, and the few AOT methods that the runtime has had to look up.
+ */
+static bool find_listed(struct mono *mono, uint64_t address, struct managed_code *code)
+{
+    return address && find_runtime(mono, true) && mono_sources_can_read(&mono->sources) &&
+           jit_code_find(&mono->jit, address, code);
+}
+
 bool mono_find_code(struct mono *mono, const struct region *region, uint64_t address,
                     struct managed_code *code)
 {
@@ -99,10 +107,8 @@ bool mono_find_code(struct mono *mono, const struct region *region, uint64_t add
         return find_landmark(mono, address, code);
     if (!aot_images_has(&mono->images, region->module))
         return false;
-    /* A full-AOT image's trampolines are in the table. */
     struct managed_code listed;
-    if (!aot_find_code(region, address, code) && find_runtime(mono, true) &&
-        mono_sources_can_read(&mono->sources) && jit_code_find(&mono->jit, address, &listed))
+    if (!aot_find_code(region, address, code) && find_listed(mono, address, &listed))
         *code = listed;
     return true;
 }
@@ -110,9 +116,12 @@ bool mono_find_code(struct mono *mono, const struct region *region, uint64_t add
 bool mono_find_rule(struct mono *mono, const struct region *region, const struct managed_code *code,
                     const struct code_query *query, struct frame_rule *rule)
 {
-    if (code->identity & MONO_AOT_IDENTITY_BIT)
-        return aot_find_rule(region, query, rule);
-    return jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
+    bool is_aot = code->identity & MONO_AOT_IDENTITY_BIT;
+    struct managed_code listed;
+    if (is_aot && aot_find_rule(region, query, rule))
+        return true;
+    return (!is_aot || find_listed(mono, code->start, &listed)) &&
+           jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
 }
 
 void mono_read_counters(struct mono *mono, runtime_counter_callback *callback, void *context)

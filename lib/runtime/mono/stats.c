@@ -153,8 +153,8 @@ static void take_census(struct mono_monitor *monitor)
     monitor->pools_generation = space_generation(monitor->space);
     trampoline_count_vector counts = {0};
     /* Shutting down frees the table first, and unmaps the code before it clears the root domain. */
-    if (trampolines_count(&monitor->reader, space_mappings(monitor->space),
-                          monitor->stats.has_pools ? &monitor->pools : NULL, &counts) &&
+    if (trampolines_count(&monitor->reader, monitor->space, monitor->stats.has_pools ? &monitor->pools : NULL,
+                          &counts) &&
         mono_reader_is_running(&monitor->reader) && jit_tables_root_count(&monitor->reader.tables)) {
         vector_deinit(&monitor->stats.trampolines);
         monitor->stats.trampolines = counts;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "runtime/mono/stubs.h"
 
 #define GENERIC_PREFIX "generic_trampoline_"
@@ -11,6 +12,7 @@ enum { MAX_TYPES = 64, MAX_POOL = 1 << 22 };
 
 struct census {
     struct mono_reader *reader;
+    struct space *space;
     const struct mono_arch *arch;
     trampoline_count_vector *counts;
     struct map generic;               /* The index among the counts for each generic trampoline's callers. */
@@ -48,6 +50,18 @@ static const char *type_of_name(const char *name)
                                               : "other";
 }
 
+/* In a full-AOT image, the symbol has the name that the table lacks. */
+static char *name_from_image(struct space *space, uint64_t address)
+{
+    const struct region *region = space_find(space, address);
+    source_frame_vector frames = {0};
+    if (region && region->module)
+        region->module->object->ops->describe(region->module->object, address - region->bias, &frames);
+    char *name = frames.count && frames.items[0].name ? xstrdup(frames.items[0].name) : NULL;
+    vector_deinit(&frames);
+    return name;
+}
+
 static bool count_listed(void *context, const struct jit_info *info)
 {
     struct census *census = context;
@@ -56,6 +70,8 @@ static bool count_listed(void *context, const struct jit_info *info)
     if (!(info->flags & JIT_INFO_TRAMPOLINE))
         return true;
     AUTO_FREE char *name = jit_info_trampoline_name(&reader->tables, info);
+    if (!name)
+        name = name_from_image(census->space, info->start);
     add_count(census,
               name ? type_of_name(name)
                    : type_of_kind(mono_stub_kind_at(reader->arch, &reader->remote.memory, info->start)),
@@ -125,14 +141,14 @@ static int compare_types(const void *left, const void *right)
                   ((const struct trampoline_count *)right)->type);
 }
 
-bool trampolines_count(struct mono_reader *reader, const mapping_vector *mappings,
-                       const struct aot_pools *pools, trampoline_count_vector *counts)
+bool trampolines_count(struct mono_reader *reader, struct space *space, const struct aot_pools *pools,
+                       trampoline_count_vector *counts)
 {
-    struct census census = {reader, mono_arch_for(reader->arch), counts};
+    struct census census = {reader, space, mono_arch_for(reader->arch), counts};
     remote_refresh(&reader->remote);
     bool whole = jit_tables_visit(&reader->tables, count_listed, &census);
     vector_sort(&census.listed, compare_leading_key);
-    vector_for_each (mapping, mappings)
+    vector_for_each (mapping, space_mappings(space))
         if (whole && mapping->executable && !mapping->path)
             mono_scan_range(reader->remote.source, mapping->start, mapping->end, count_stubs, &census);
     if (pools)

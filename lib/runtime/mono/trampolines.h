@@ -17,5 +17,5 @@ typedef VECTOR(struct trampoline_count) trampoline_count_vector;
  * Appends the types in the order of their names. `pools` may be NULL. False where a table changed under the
  * count, which is then of no use.
  */
-bool trampolines_count(struct mono_reader *reader, const mapping_vector *mappings,
-                       const struct aot_pools *pools, trampoline_count_vector *counts);
+bool trampolines_count(struct mono_reader *reader, struct space *space, const struct aot_pools *pools,
+                       trampoline_count_vector *counts);

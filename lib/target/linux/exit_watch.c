@@ -7,12 +7,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "target/linux/procfs.h"
 
 #define RELEASE_LIMIT SECOND
 
 struct watch {
     struct exit_watch public;
     pid_t tid;
+    int process_folder;
     bool is_held, is_gone;
 };
 
@@ -28,7 +30,14 @@ static void *held_signal(int status)
     return (void *)(long)(status >> 16 ? 0 : WSTOPSIG(status));
 }
 
-static bool is_held(struct exit_watch *public)
+/* gdb takes the first thread first, and then tries ours for ever. */
+static bool has_other_tracer(const struct watch *watch)
+{
+    struct proc_status status;
+    return procfs_read_status(watch->process_folder, &status) && status.tracer;
+}
+
+static bool is_due(struct exit_watch *public)
 {
     struct watch *watch = CONTAINER_OF(public, struct watch, public);
     for (int status; next_stop(watch, &status);) {
@@ -39,7 +48,7 @@ static bool is_held(struct exit_watch *public)
         else
             ptrace(PTRACE_CONT, watch->tid, NULL, held_signal(status));
     }
-    return watch->is_held;
+    return watch->is_held || has_other_tracer(watch);
 }
 
 /* A tracer can let go only of a thread that is stopped. */
@@ -59,14 +68,15 @@ static void destroy(struct exit_watch *public)
         else
             nanosleep(&pause, NULL);
     }
+    close_indirect(&watch->process_folder);
     free(watch);
 }
 
-struct exit_watch *exit_watch_create(int32_t thread)
+struct exit_watch *exit_watch_create(struct process *process, int32_t thread)
 {
     if (ptrace(PTRACE_SEIZE, thread, NULL, (void *)PTRACE_O_TRACEEXIT) != 0)
         return NULL;
     struct watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct watch){{is_held, destroy}, thread};
+    *watch = (struct watch){{is_due, destroy}, thread, procfs_open_process(process->pid)};
     return &watch->public;
 }

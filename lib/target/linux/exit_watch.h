@@ -4,4 +4,4 @@
 #include "space/process.h"
 
 /* As process_ops.watch_exit. */
-struct exit_watch *exit_watch_create(int32_t thread);
+struct exit_watch *exit_watch_create(struct process *process, int32_t thread);
