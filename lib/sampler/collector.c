@@ -25,7 +25,7 @@ struct watched_process {
 struct watched_thread {
     uint32_t number;
     location_vector walked, sent; /* Outermost first. */
-    bool is_whole;
+    bool is_whole, sent_is_whole;
     bool is_sent; /* `sent` is `walked`, then the location of sent_wait. */
     const char *sent_wait;
 };
@@ -237,18 +237,21 @@ static void count(struct target_listener *listener, struct target_thread *thread
     struct watched_thread *watched = watch_thread(collector, thread);
     bool has_stack = !observation->has_no_stack && watched->walked.count;
     uint32_t kept;
-    if (has_stack) {
+    if (observation->repeats && watched->sent.count) {
+        kept = (uint32_t)watched->sent.count;
+    } else if (has_stack) {
         kept = send_walked_stack(collector, watched, observation->wait);
+        watched->sent_is_whole = watched->is_whole;
     } else {
         uint32_t stand_in[] = {marker(collector, TRUNCATED_FRAME_NAME),
                                marker(collector, observation->is_hidden ? "[kernel]" : UNKNOWN_FRAME_NAME)};
         kept = send_stack(collector, &watched->sent, stand_in, ARRAY_SIZE(stand_in));
-        watched->is_sent = false;
+        watched->is_sent = watched->sent_is_whole = false;
     }
     vector_push(&collector->batch.events,
                 {EVENT_SAMPLE,
                  .sample = {observation->time, watched->number, kept, (uint32_t)watched->sent.count - kept,
-                            observation->weight, observation->state, has_stack && watched->is_whole}});
+                            observation->weight, observation->state, watched->sent_is_whole}});
 }
 
 static void paused(struct target_listener *listener, uint64_t duration)

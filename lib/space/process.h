@@ -69,6 +69,22 @@ struct process_ops {
     struct exit_watch *(*watch_exit)(struct process *process, int32_t thread);
 };
 
+enum { MAX_PROBES = 4, PROBE_SIZE = 16 };
+
+/*
+ * Places where one library keeps taking another's place. By the time of a walk either may be there, so a few
+ * bytes that tell them apart are copied with the stack.
+ */
+struct swaps {
+    uint64_t latest;    /* When a place was last seen to change hands again; or 0. */
+    uint64_t copy_time; /* Of the capture that the bytes belong to. */
+    size_t count;
+    struct probe {
+        uint64_t address;
+        uint8_t bytes[PROBE_SIZE];
+    } probes[MAX_PROBES];
+};
+
 struct process {
     const struct process_ops *ops;
     const struct arch *arch;
@@ -79,5 +95,6 @@ struct process {
     uint64_t start_time; /* Nanoseconds since 1970, to within 10 ms. */
     bool has_ended;      /* Set once a read of its memory shows that it is gone. */
     bool launched;       /* By us, or by a process that we launched. */
-    void *observer;      /* For the target's listener. */
+    struct swaps swaps;
+    void *observer; /* For the target's listener. */
 };

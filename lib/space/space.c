@@ -1,10 +1,14 @@
 #include "space/space.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
 
 enum { MAX_MAPPINGS_OF_A_FILE = 256 };
+/* Too short for a library to be unloaded and another loaded in its place. */
+#define SWAP_TIME (40 * MICROSECOND)
 
 struct slot {
     struct region region;
@@ -66,6 +70,26 @@ static bool is_same_code(const struct slot *old, const struct slot *fresh)
            old->file_offset == fresh->file_offset && !old->is_stale;
 }
 
+static const struct probe *find_probe(const struct swaps *swaps, const struct region *region)
+{
+    for (size_t i = 0; i < swaps->count; i++)
+        if (swaps->probes[i].address == region->base + region->module->mark_offset)
+            return &swaps->probes[i];
+    return NULL;
+}
+
+static void note_unloading(struct swaps *swaps, const struct region *region)
+{
+    if (find_probe(swaps, region)) {
+        swaps->latest = clock_now();
+        return;
+    }
+    swaps->count = MIN(swaps->count + 1, (size_t)MAX_PROBES);
+    memmove(swaps->probes + 1, swaps->probes, (swaps->count - 1) * sizeof *swaps->probes);
+    swaps->probes[0] = (struct probe){region->base + region->module->mark_offset};
+    swaps->copy_time = 0;
+}
+
 /* Carries opened modules over to the new slots. Returns whether anything differs. */
 static bool inherit(struct space *space, slot_vector *slots)
 {
@@ -81,6 +105,8 @@ static bool inherit(struct space *space, slot_vector *slots)
         }
         changed = true;
         space->epoch += old->region.module != NULL;
+        if (old->region.module && old->region.module->mark_offset)
+            note_unloading(&space->process->swaps, &old->region);
         if (fresh && old->inode && (old->inode != fresh->inode || old->is_stale))
             fresh->region.replaced_at = clock_now();
     }
@@ -201,10 +227,15 @@ const struct region *space_find(struct space *space, uint64_t address)
     return slot ? &slot->region : NULL;
 }
 
-bool space_is_current(struct space *space, const struct region *region)
+enum presence space_check(struct space *space, const struct region *region, uint64_t time)
 {
-    if (!region->module || module_is_at(region->module, space->process, region->base))
-        return true;
+    const struct module *module = region->module;
+    const struct swaps *swaps = &space->process->swaps;
+    const struct probe *probe = swaps->copy_time == time ? find_probe(swaps, region) : NULL;
+    if (probe && memcmp(probe->bytes, module->mark, MIN(module->mark_size, (size_t)PROBE_SIZE)) == 0)
+        return WAS_PRESENT;
+    if (module_is_at(module, space->process, region->base))
+        return probe || region->replaced_at > time + SWAP_TIME ? MAY_HAVE_BEEN_ABSENT : WAS_PRESENT;
     CONTAINER_OF(region, struct slot, region)->is_stale = true;
-    return false;
+    return IS_GONE;
 }

@@ -35,5 +35,12 @@ const mapping_vector *space_mappings(const struct space *space);
 const struct mapping *space_find_mapping(const struct space *space, uint64_t address);
 /* The code at an address, with its module opened. NULL where nothing executable is mapped. */
 const struct region *space_find(struct space *space, uint64_t address);
-/* Whether the region's module is still the one in memory. If not, the next refresh opens it anew. */
-bool space_is_current(struct space *space, const struct region *region);
+
+enum presence {
+    WAS_PRESENT,
+    MAY_HAVE_BEEN_ABSENT, /* It is there now, but another library may have been then. */
+    IS_GONE,              /* The next refresh finds what is there now. */
+};
+
+/* Whether a region's module was in memory at the time of a capture. dlclose leaves no other sign. */
+enum presence space_check(struct space *space, const struct region *region, uint64_t time);

@@ -56,9 +56,19 @@ static uint64_t lowest_pointer(const struct stack_plan *plan, const struct memor
     return lowest;
 }
 
+static void copy_probes(struct process *process, uint64_t time)
+{
+    process->swaps.copy_time = time;
+    for (struct probe *probe = process->swaps.probes; probe < process->swaps.probes + process->swaps.count;
+         probe++)
+        if (!memory_read(&process->memory, probe->address, probe->bytes, PROBE_SIZE))
+            memset(probe->bytes, 0, PROBE_SIZE);
+}
+
 void stack_plan_copy(const struct stack_plan *plan, struct process *process, struct stack_buffer *buffer,
                      struct capture *capture)
 {
+    copy_probes(process, capture->time);
     uint64_t sp = capture->registers.value[process->arch->stack_pointer];
     struct memory_block *first = &capture->stacks[0];
     *first = copy_from(plan, process, sp, buffer->bytes);

@@ -48,6 +48,7 @@ struct observation {
     uint32_t weight; /* In sampling periods; at least 1. */
     enum run_state state;
     const char *wait;  /* What a blocked thread waits in, such as "futex"; or NULL. Never freed. */
+    bool repeats;      /* It has the stack of the sample before, whatever was walked since. */
     bool has_no_stack; /* Time that cannot be charged to the last walk. */
     bool is_hidden;    /* It has none because it was spent in the kernel, which would not say where. */
 };

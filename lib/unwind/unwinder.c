@@ -1,13 +1,11 @@
 #include "unwind/unwinder.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
+
 #include "unwind/frame_search.h"
 
 /* Interrupted frames may lie on any stack, so they alone could form a loop. */
 enum { MAX_INTERRUPTED_FRAMES = 100000, MAX_ATTEMPTS = 3 };
-/* Too short for a library to be unloaded and another loaded in its place. */
-#define SWAP_TIME (40 * MICROSECOND)
 
 struct unwinder {
     struct site_cache sites;
@@ -74,11 +72,7 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
         frame->registers.pc = stepper.arch->complete_pc(&space_process(space)->memory, registers->pc);
     frame->site = site_find(&unwinder->sites, frame->registers.pc, false, &frame->name);
     while (frame->site && generation == space_generation(space)) {
-        /* Which of two libraries was here at the time of the sample cannot be told. */
-        if (frame->site->region->replaced_at > unwinder->sites.time + SWAP_TIME) {
-            walk->reason = STOP_NO_CODE;
-            break;
-        }
+
         if (frame->is_doubtful && certain_count == SIZE_MAX)
             certain_count = walk->frames.count;
         add_frame(unwinder, frame, walk);
@@ -101,12 +95,27 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
     return generation == space_generation(space);
 }
 
-/* dlclose and exec leave no other sign. */
-static bool modules_are_current(struct unwinder *unwinder)
+static void cut_at_module(struct walk *walk, const struct module *module)
+{
+    for (size_t i = 0; i < walk->frames.count; i++) {
+        if (walk->frames.items[i].module == module) {
+            walk->frames.count = i;
+            walk->reason = STOP_NO_CODE;
+            walk->missing_address = 0;
+        }
+    }
+}
+
+/* Cuts the walk where it relied on a doubtful module. Returns false where the space is out of date. */
+static bool check_modules(struct unwinder *unwinder, struct walk *walk)
 {
     bool are_current = true;
-    vector_for_each (region, &unwinder->regions)
-        are_current &= space_is_current(unwinder->sites.space, *region);
+    vector_for_each (region, &unwinder->regions) {
+        enum presence presence = space_check(unwinder->sites.space, *region, unwinder->sites.time);
+        are_current &= presence != IS_GONE;
+        if (presence != WAS_PRESENT)
+            cut_at_module(walk, (*region)->module);
+    }
     return are_current;
 }
 
@@ -130,7 +139,7 @@ void unwinder_walk(struct unwinder *unwinder, const struct registers *registers,
         site_cache_begin_walk(&unwinder->sites, time);
         if (!walk_frames(unwinder, registers, stack, walk))
             continue;
-        is_valid = modules_are_current(unwinder);
+        is_valid = check_modules(unwinder, walk);
         if (!is_valid)
             space_refresh(unwinder->sites.space);
     }

@@ -89,12 +89,20 @@ bool cfi_find_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, st
     return true;
 }
 
-static bool recover_register(const struct expression_context *context, const struct location *location,
-                             uint64_t *value)
+/* `frame_end` is where the slots of this frame must lie below. */
+static void recover_register(const struct expression_context *context, const struct location *location,
+                             uint64_t frame_end, unsigned number, struct registers *caller)
 {
+    uint64_t value;
     bool is_value;
-    return expression_evaluate(context, location->operations, location->count, value, &is_value) &&
-           (is_value || memory_read_word(context->memory, *value, context->word_size, value));
+    bool is_known = expression_evaluate(context, location->operations, location->count, &value, &is_value);
+    /* As a realigned frame is left, gcc's rules go on using rbp after it has been restored. */
+    if (is_known && !is_value && value >= frame_end)
+        return;
+    if (is_known && (is_value || memory_read_word(context->memory, value, context->word_size, &value)))
+        registers_set(caller, number, value);
+    else
+        caller->known &= ~REGISTER_BIT(number);
 }
 
 bool cfi_evaluate(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct memory *stack,
@@ -121,13 +129,9 @@ bool cfi_evaluate(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, str
     registers_set(&caller, arch->stack_pointer, context.cfa);
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         struct location location;
-        uint64_t value;
-        if (!find_location(row, number, &location) || !location.count)
-            continue;
-        if (recover_register(&context, &location, &value))
-            registers_set(&caller, number, value);
-        else
-            caller.known &= ~REGISTER_BIT(number);
+        bool is_in_frame = !*interrupted && number == arch->frame_pointer;
+        if (find_location(row, number, &location) && location.count)
+            recover_register(&context, &location, is_in_frame ? context.cfa : UINT64_MAX, number, &caller);
     }
     if (!registers_has(&caller, (unsigned)column) || !registers_has(&caller, arch->stack_pointer))
         return false;

@@ -1,6 +1,7 @@
 #include "object/elf/source_info.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/map.h"
@@ -136,19 +137,33 @@ static void place_at_call(struct source_frame *caller, Dwarf_Die *unit, Dwarf_Di
     caller->line = (uint32_t)line;
 }
 
+/* gcc splits a function and inlines the pieces back into it, with no call in the source. */
+static bool is_piece_of(Dwarf_Die *call, const char *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word call_line;
+    int own_line;
+    const char *name = name_of(call);
+    return name && function && strcmp(name, function) == 0 && dwarf_decl_line(call, &own_line) == 0 &&
+           (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &call_line) != 0 ||
+            call_line == (Dwarf_Word)own_line);
+}
+
 void source_info_describe(struct source_info *info, uint64_t address, source_frame_vector *frames)
 {
     Dwarf_Die unit, scope;
     if (!find_die(info, &info->units, address, &unit))
         return;
     if (find_die(info, functions_of(info, &unit), address, &scope)) {
+        const char *function = name_of(&scope);
         if (!vector_last(frames).name)
-            vector_last(frames).name = name_of(&scope);
+            vector_last(frames).name = function;
         for (unsigned depth = 0; depth < MAX_DEPTH && enter_scope(&scope, address); depth++) {
-            if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+            if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine || is_piece_of(&scope, function))
                 continue;
             place_at_call(&vector_last(frames), &unit, &scope);
-            vector_push(frames, {.name = name_of(&scope)});
+            function = name_of(&scope);
+            vector_push(frames, {.name = function});
         }
     }
     Dwarf_Line *line = dwarf_getsrc_die(&unit, address);

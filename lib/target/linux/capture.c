@@ -12,7 +12,8 @@
 #include "target/linux/transfer.h"
 
 enum { MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
-#define FRAGILE_TIME SECOND
+/* Of the thread's CPU time. */
+#define FRAGILE_TIME (200 * MILLISECOND)
 #define FIRST_SPARING_TIME (100 * MILLISECOND)
 /* A thread that is on a core stops sooner than this. */
 #define PROMPT_STOP_TIME (200 * MICROSECOND)
@@ -85,11 +86,18 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
         if (must_be_working && !was_prompt && (system_call_traits(call) & CALL_WAITS) &&
             thread->credit.owed < 64 * target->options.period)
             return false;
+        /* A thread that has just been born has no stack yet. */
+        if (call && starts_with(call, "clone") && !stopped.result && must_be_working)
+            return false;
         *time = capture.time;
         was_walked = true;
         thread->last_stack = RUNNING_STACK;
+        bool wants_more = thread_walk(target, thread, &capture, &outcome);
+        /* Code that has no table cannot be analysed once its process is gone. */
+        if (!outcome.complete && thread->base.process->has_ended)
+            break;
         /* A walk that came late to code that is being replaced is worth one more try. */
-        if (!thread_walk(target, thread, &capture, &outcome) && !(outcome.is_stale && attempt == 0))
+        if (!wants_more && !(outcome.is_stale && attempt == 0))
             return true;
         /* A stack that a second capture would mend is not worth a stop that may do harm. */
         if (capture.time < thread->spared_until)
@@ -101,16 +109,17 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
 }
 
 /* It was blocked in a large write, and has run no code of its own since: it is probably still in it. */
-static bool may_be_mid_transfer(const struct thread *thread, uint64_t now)
+static bool may_be_mid_transfer(const struct thread *thread)
 {
-    return now < thread->fragile_until && thread->stat.user_ticks == thread->fragile_user_ticks;
+    return thread->schedule.runtime < thread->fragile_until &&
+           thread->stat.user_ticks == thread->fragile_user_ticks;
 }
 
 static void capture_by_stopping(struct target *target, struct thread *thread)
 {
     bool is_cpu_mode = target->options.mode == MODE_CPU;
     uint64_t time = clock_now();
-    if (time < thread->spared_until || may_be_mid_transfer(thread, time)) {
+    if (time < thread->spared_until || may_be_mid_transfer(thread)) {
         if (!is_cpu_mode && thread->last_stack != NO_STACK)
             thread_count(target, thread, time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
         return;
@@ -141,10 +150,9 @@ static const char *wait_name(const struct thread *thread, const struct call *cal
 /* Returns whether its CPU time since it was last seen in this transfer was all the kernel's. */
 static bool note_transfer(struct thread *thread, const struct call *call)
 {
-    uint64_t now = clock_now();
-    bool has_stayed = may_be_mid_transfer(thread, now);
+    bool has_stayed = may_be_mid_transfer(thread);
     bool is_fragile = transfer_is_fragile(process_of(thread), call);
-    thread->fragile_until = is_fragile ? now + FRAGILE_TIME : 0;
+    thread->fragile_until = is_fragile ? thread->schedule.runtime + FRAGILE_TIME : 0;
     thread->fragile_user_ticks = thread->stat.user_ticks;
     return is_fragile && has_stayed;
 }
@@ -241,13 +249,16 @@ static void sample_cpu_time(struct target *target, struct thread *thread)
 
 void capture_if_due(struct target *target, struct thread *thread)
 {
-    if (!thread->is_wanted || thread->has_ended || thread->stat.state == 'Z' || !thread->stat.image ||
-        !process_of(thread)->abi)
+    if (!thread->is_wanted || thread->has_ended || thread->stat.state == 'Z' || !process_of(thread)->abi)
+        return;
+    if (target->options.mode == MODE_WALL)
+        thread->owed_ticks += thread->counted_time || thread->owed_ticks ? target->ticks_due : 1;
+    /* It is in the midst of an exec or an exit. */
+    if (!thread->stat.image)
         return;
     perf_thread_close_if_idle(target, thread);
     if (target->options.mode == MODE_CPU)
-        return sample_cpu_time(target, thread);
-    thread->owed_ticks += thread->counted_time || thread->owed_ticks ? target->ticks_due : 1;
-    if (thread->owed_ticks)
+        sample_cpu_time(target, thread);
+    else if (thread->owed_ticks)
         sample_wall_time(target, thread);
 }

@@ -33,8 +33,9 @@ static void end_thread(struct target *target, struct thread *thread)
     /* Any moment at which it ran is as good a guess as the next one would have been. */
     uint64_t weight = cpu_credit_settle(&thread->credit, target->options.period);
     if (target->options.mode == MODE_CPU && thread->is_wanted) {
-        if (thread->last_stack == RUNNING_STACK)
-            thread_count(target, thread, clock_now(), weight, RUN_STATE_RUNNING);
+        if (thread->counted_time && weight)
+            listener->count(listener, &thread->base,
+                            &(struct observation){clock_now(), (uint32_t)weight, .repeats = true});
         else
             target->statistics.lost_samples += weight;
     }
@@ -64,6 +65,7 @@ static void start_image(struct target *target, struct family *family, uint64_t i
     struct process *process = &family->process.process;
     if (family->image) {
         target->options.listener->process_ended(target->options.listener, process);
+        process->swaps = (struct swaps){0};
         vector_for_each (thread, &family->threads) {
             perf_thread_forget_image(target, *thread);
             (*thread)->plan = (struct stack_plan){0};

@@ -11,7 +11,9 @@
 #include "target/linux/perf_join.h"
 #include "target/linux/thread.h"
 
-enum { YOUNG_SAMPLES = 32, SAMPLES_PER_PERIOD = 16, MAX_FAILURES = 3, STACK_SLACK = 512 };
+enum { YOUNG_SAMPLES = 32, SAMPLES_PER_PERIOD = 16, STACK_SLACK = 512 };
+/* A sample that fails hands its time to the next. Past about 3% that would skew the profile. */
+enum { FAILURE_DEBT = 32, MAX_DEBT = 3 * FAILURE_DEBT, MAX_STOPPING_DOUBLINGS = 4 };
 /* From a request to its sample. Where the kernel is hidden the timer repeats until it meets user code. */
 #define PROMPT_PERIOD (20 * MICROSECOND)
 #define PROMPT_PERIOD_IF_HIDDEN (100 * MICROSECOND)
@@ -27,13 +29,13 @@ enum activity { CLOSED, IDLE, REQUESTED, STREAMING };
 struct perf_thread {
     struct perf_event event;
     enum activity activity;
-    uint64_t clock;                 /* The event's, as far as it has been credited. */
-    uint64_t hidden;                /* Time in the kernel that has not been counted yet. */
-    uint64_t sample_time;           /* Or that of the last opening. */
-    uint64_t period_time;           /* When the period was drawn. */
-    uint64_t stopping_until;        /* Until then, ptrace takes this thread. */
-    uint64_t samples, depth;        /* The deepest stack so far, in bytes. */
-    unsigned failures, period_uses; /* Both since the last change. */
+    uint64_t clock;          /* The event's, as far as it has been credited. */
+    uint64_t hidden;         /* Time in the kernel that has not been counted yet. */
+    uint64_t sample_time;    /* Or that of the last opening. */
+    uint64_t period_time;    /* When the period was drawn. */
+    uint64_t stopping_until; /* Until then, ptrace takes this thread. */
+    uint64_t samples, depth; /* The deepest stack so far, in bytes. */
+    unsigned period_uses, debt, stopping_spells;
     struct perf_join join;
 };
 
@@ -145,11 +147,14 @@ static void take_sample(struct target *target, struct thread *thread, const stru
     if (!is_due || !thread->is_wanted || !sample->has_registers || !sample->stack.size)
         return;
     if (walk_sample(target, thread, sample)) {
-        perf->failures -= perf->failures > 0;
+        perf->debt -= perf->debt > 0;
         thread->last_stack = RUNNING_STACK;
         thread_count(target, thread, sample->time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
-    } else if (++perf->failures > MAX_FAILURES) {
-        perf->stopping_until = clock_now() + STOPPING_TIME;
+    } else if ((perf->debt += FAILURE_DEBT) > MAX_DEBT) {
+        perf->stopping_until =
+            clock_now() + (STOPPING_TIME << MIN(perf->stopping_spells, MAX_STOPPING_DOUBLINGS));
+        perf->stopping_spells++;
+        perf->debt = MAX_DEBT;
     }
 }
 
@@ -246,7 +251,8 @@ static bool prepare(struct target *target, struct thread *thread)
         thread->perf = xcalloc(1, sizeof *thread->perf);
     struct perf_thread *perf = thread->perf;
     struct perf_settings settings = settings_for(target, perf);
-    bool is_stopping = perf->stopping_until > target->tick_time;
+    bool is_stopping = perf->stopping_until > target->tick_time ||
+                       thread->base.process->swaps.latest + STOPPING_TIME > target->tick_time;
     if (is_stopping || needs_reopening(perf, &settings))
         close_event(target, thread, true);
     return !is_stopping && (perf->activity != CLOSED || open_event(target, thread, &settings));

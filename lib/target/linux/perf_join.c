@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 void perf_join_deinit(struct perf_join *join)
 {
     text_deinit(&join->earlier);
@@ -28,7 +30,7 @@ bool perf_join_walk(struct perf_join *join, struct target *target, struct thread
                     struct capture *capture, struct walk_outcome *outcome)
 {
     struct process *process = thread->base.process;
-    struct capture live = {capture->time, capture->registers};
+    struct capture live = {clock_now(), capture->registers};
     struct memory_block later;
     int attempts = STACK_PLAN_MAX_ATTEMPTS;
     do {
@@ -47,5 +49,5 @@ bool perf_join_walk(struct perf_join *join, struct target *target, struct thread
     text_truncate(&join->earlier, 0);
     text_append_bytes(&join->earlier, later.bytes, later.size);
     join->earlier_address = later.address;
-    return is_verified && !outcome->missing_address;
+    return is_verified && outcome->complete;
 }

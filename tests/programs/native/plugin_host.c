@@ -1,0 +1,40 @@
+/* plugin_host ROUNDS SECONDS RED.so BLUE.so: loads, runs and unloads each in turn, at the same address. */
+#include <dlfcn.h>
+
+#include "common.h"
+
+static double duration;
+
+INLINED void run(const char *path, const char *name)
+{
+    static int has_said;
+    void *library = dlopen(path, RTLD_NOW);
+    CHECK(library);
+    if (!has_said++)
+        say_ready();
+    ((void (*)(double))dlsym(library, name))(duration);
+    dlclose(library);
+}
+
+FRAME void call_red(const char *path)
+{
+    run(path, "work_red");
+    STAY();
+}
+
+FRAME void call_blu(const char *path)
+{
+    run(path, "work_blu");
+    STAY();
+}
+
+int main(int count, char **words)
+{
+    CHECK(count == 5);
+    duration = strtod(words[2], NULL);
+    for (long round = strtol(words[1], NULL, 10); round > 0; round--) {
+        call_red(words[3]);
+        call_blu(words[4]);
+    }
+    return 0;
+}
