@@ -13,7 +13,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness import Folded, unspool
+from harness import ROOT, Folded, unspool
 from recording_file import MAGIC, TWO_PHASES, Recording, pack_chunk, two_phases, varint
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -128,6 +128,18 @@ def test_a_sample_with_no_frames_counts_under_its_thread(tmp_path):
     source.write_text("app 3\napp;main 4\n")
     for format in ("flat", "tree", "speedscope", "html", "pprof"):
         assert self_by_name(format, source, tmp_path) == {"app": 3, "main": 4}, format
+
+
+@pytest.mark.sanitized
+def test_version_1_stays_readable():
+    """unspool made this file, of a Mono program. Never make it again: add one for each new version."""
+    source = ROOT / "tests/data/version1.unspool"
+    result = unspool("report", source, "--lines", "--annotate")
+    assert result.stdout == source.with_suffix(".folded").read_text("utf-8") and not result.stderr
+    tree = report(source, "-f", "tree")
+    assert tree.startswith("mono Sample.exe\n155 samples in 2.06 s, wall time at 20 Hz\n")
+    assert "mono (main thread 26963)" in tree and "pthread_cond_wait  (in libc.so.6)" in tree
+    assert Folded(report(source, "--from", "0.9", "--to", "1.3", "-t", "main")).total == 8
 
 
 def test_tree(phases):

@@ -231,6 +231,17 @@ TEST(a_cut_or_a_flipped_bit_anywhere_leaves_all_earlier_chunks)
     }
 }
 
+TEST(version_1_keeps_counters_and_build_ids)
+{
+    CLEANUP(transcript_deinit) struct transcript read;
+    transcript_init(&read);
+    assert_null(profile_load(SOURCE_DIR "/tests/data/version1.unspool", &(struct load_options){0},
+                             &read.profile, &read.sink));
+    assert_true(read.profile.settings.launched);
+    assert_non_null(strstr(read.text.data, " 26963 Minor GC collections="));
+    assert_non_null(strstr(read.text.data, "|/usr/bin/mono-sgen|0bae2a6a9ea657a25993d5de096e10137635c495|"));
+}
+
 TEST(a_timeline_stays_bounded_and_keeps_every_weight)
 {
     enum { STACKS = 20, LIMIT = 1000, SAMPLES = 100000 };
@@ -266,6 +277,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_profiles_round_trip),
         cmocka_unit_test(a_cut_or_a_flipped_bit_anywhere_leaves_all_earlier_chunks),
+        cmocka_unit_test(version_1_keeps_counters_and_build_ids),
         cmocka_unit_test(a_timeline_stays_bounded_and_keeps_every_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
