@@ -13,6 +13,7 @@ struct managed_code {
     /* Valid until the next begin_walk. NULL where the module's symbols name it, as in an AOT image. */
     const char *name;
     bool keeps_frame_pointer; /* The runtime promises a chain here, so it is tried before code analysis. */
+    bool calls_by_jumping;    /* It pushes return addresses itself, so they follow no call. */
 };
 
 struct code_source {

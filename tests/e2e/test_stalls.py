@@ -84,7 +84,7 @@ def test_a_stall_is_printed_as_it_ends_and_a_hang_at_exit(spawn):
     finally:
         deadline.cancel()
     assert watcher.wait() == 0
-    assert re.search(r"at least \d+ ms: lock \(it had not ended\)\n(    .*\n)*    freeze_forever\n", rest), rest
+    assert re.search(r"at least \d+ ms: lock \(it had not ended\)\n( .*\n)* +freeze_forever\n", rest), rest
     assert "3 stalls" in rest
 
 
@@ -93,7 +93,7 @@ def test_a_recording_gives_the_command_that_shows_each_stall(tmp_path):
     unspool("record", "-m", "wall", "-o", path, "--", freezes(), "cpu", "sleep")
     commands = re.findall(r"^  unspool (report .*)", unspool("stalls", path).stdout, re.M)
     trees = [unspool(*shlex.split(command)).stdout for command in commands]
-    assert [("freeze_cpu" in tree, "freeze_sleep" in tree) for tree in trees] == [(True, False), (False, True)]
+    assert [re.findall(r"freeze_\w+", tree) for tree in trees] == [["freeze_cpu"], ["freeze_sleep"]]
 
 
 def known_recording(path):
@@ -112,9 +112,11 @@ def test_json_and_options(tmp_path):
 
     def found(*options):
         stalls = json.loads(unspool("stalls", "--json", path, *options).stdout)["stalls"]
-        return [[stall[key] for key in ("thread", "start_ms", "duration_ms", "cause", "stack")] for stall in stalls]
+        keys = ("thread", "start_ms", "duration_ms", "cause", "stack")
+        return [[stall[key] for key in keys] for stall in stalls]
 
-    main, worker = ['a "b"', 1000, 300, "cpu", ["main", "draw\\"]], ["worker", 1500, 500, "cpu", ["run", "job"]]
+    main = ['a "b"', 1000, 300, "cpu", ["main", "draw\\"]]
+    worker = ["worker", 1500, 500, "cpu", ["run", "job"]]
     assert found() == [main]
     assert found("-t", "work*") == [worker]
     assert found("-t", "*") == [main, worker]

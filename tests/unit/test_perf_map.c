@@ -68,6 +68,8 @@ TEST(the_tiers_of_a_function_share_one_name)
         feed(&parser, "\n");
         assert_string_equal(name_at(&parser, 0x1000), names[i].shown);
         assert_int_equal(parser.writer, names[i].writer);
+        assert_int_equal(parser.table.entries.items[0].breaks_frame_chain,
+                         strstr(names[i].written, "OSR") != NULL);
     }
 }
 

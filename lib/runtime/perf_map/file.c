@@ -83,12 +83,24 @@ static bool has_same_tail(const struct perf_map_file *file)
            memcmp(tail, file->tail, file->tail_size) == 0;
 }
 
+/* A map that was truncated under its writer begins with a hole, of any size. */
+static void skip_hole(struct perf_map_file *file, uint64_t end)
+{
+    off_t data = lseek(file->fd, (off_t)file->offset, SEEK_DATA);
+    uint64_t next = data >= 0 ? (uint64_t)data : errno == ENXIO ? end : file->offset;
+    if (next > file->offset) {
+        start_over(file);
+        file->offset = next;
+    }
+}
+
 /* Stops at `end`, so that a fast writer cannot keep us here. */
 static void read_up_to(struct perf_map_file *file, uint64_t end)
 {
     AUTO_FREE char *buffer = xreallocarray(NULL, READ_SIZE, 1);
     while (file->offset < end && !file->is_full) {
-        ssize_t size = pread(file->fd, buffer, MIN(end - file->offset, READ_SIZE), (off_t)file->offset);
+        skip_hole(file, end);
+        ssize_t size = pread(file->fd, buffer, READ_SIZE, (off_t)file->offset);
         if (size <= 0)
             return;
         file->offset += (uint64_t)size;

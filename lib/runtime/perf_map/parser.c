@@ -89,13 +89,21 @@ static void parse_line(struct perf_map_parser *parser)
     uint64_t start, size;
     char *rest = parse_number(line + strspn(line, BLANKS), &start);
     const char *name = rest ? parse_number(rest, &size) : NULL;
-    if (name)
-        code_table_add(&parser->table, start, size, tidy_name(parser, name));
+    struct code_entry *entry =
+        name ? code_table_add(&parser->table, start, size, tidy_name(parser, name)) : NULL;
+    /* .NET's on-stack replacement has a frame record that names the old code and skips the caller. */
+    if (entry)
+        entry->breaks_frame_chain = ends_with(name, "OSR]");
 }
 
 bool perf_map_parse(struct perf_map_parser *parser, const char *bytes, size_t size)
 {
     while (size && parser->table.entries.count < PERF_MAP_MAX_ENTRIES) {
+        if (!*bytes && !parser->line.length) { /* The end of a hole in the file. */
+            bytes++;
+            size--;
+            continue;
+        }
         const char *end = memchr(bytes, '\n', size);
         size_t length = end ? (size_t)(end - bytes) : size;
         text_append_bytes(&parser->line, bytes, MIN(length, PERF_MAP_MAX_LINE - parser->line.length));

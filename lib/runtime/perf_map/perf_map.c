@@ -118,13 +118,15 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
     const char *name = entry ? string_table_get(&parser->table.names, entry->name) : NULL;
     if (!entry || yields_to_module(region, address, name))
         return false;
+    bool is_interpreter = strcmp(name, "Interpreter") == 0; /* All of the JVM's is one entry. */
     *code = (struct managed_code){
         .start = entry->start,
         .end = entry->start + entry->size,
         .identity = PERF_MAP_IDENTITY_BIT | (uint64_t)(entry - parser->table.entries.items),
         .name = name,
-        /* The JVM's whole interpreter is one entry. */
-        .keeps_frame_pointer = parser->writer != WRITER_OTHER || strcmp(name, "Interpreter") == 0,
+        .keeps_frame_pointer =
+            is_interpreter || (parser->writer != WRITER_OTHER && !entry->breaks_frame_chain),
+        .calls_by_jumping = is_interpreter,
     };
     return true;
 }
@@ -144,9 +146,12 @@ char *perf_map_advice(struct perf_map *map)
     int pid = map->file.process->pid;
     bool has_map = map->file.fd >= 0;
     if (maps_file(map, "libjvm") && (!has_map || map->met_nameless_code))
-        return xasprintf("for %s Java methods' names, run `jcmd %d Compiler.perfmap` just before sampling; "
+        return xasprintf("for %sJava methods' names, run `jcmd %d Compiler.perfmap` just before sampling; "
                          "for whole stacks, start java with -XX:+PreserveFramePointer",
-                         has_map ? "the newest" : "the", pid);
+                         has_map ? "the newest " : "", pid);
+    if (has_map && map->met_nameless_code && maps_file(map, "libcoreclr"))
+        return xstrdup(".NET's map leaves out precompiled code; for its names too, start the program with "
+                       "DOTNET_ReadyToRun=0");
     if (has_map)
         return NULL;
     if (maps_file(map, "node") || maps_file(map, "libnode"))

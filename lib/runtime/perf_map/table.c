@@ -49,19 +49,21 @@ static void add_to_cell(struct code_table *table, uint64_t key)
     }
 }
 
-void code_table_add(struct code_table *table, uint64_t start, uint64_t size, const char *name)
+struct code_entry *code_table_add(struct code_table *table, uint64_t start, uint64_t size, const char *name)
 {
     if (!size || size > CODE_TABLE_MAX_SIZE || start + size < start)
-        return;
+        return NULL;
     unsigned grid = 0;
     while (size > UINT64_C(1) << cell_bits(grid))
         grid++;
     table->grids_in_use |= 1U << grid;
-    vector_push(&table->entries, {start, (uint32_t)size, string_table_add(&table->names, name)});
+    vector_push(&table->entries,
+                {.start = start, .size = (uint32_t)size, .name = string_table_add(&table->names, name)});
     uint64_t first = cell_key(grid, start), last = cell_key(grid, start + size - 1);
     add_to_cell(table, first);
     if (last != first)
         add_to_cell(table, last);
+    return &vector_last(&table->entries);
 }
 
 static const struct code_entry *find_in_grid(const struct code_table *table, unsigned grid, uint64_t address)

@@ -8,7 +8,8 @@ enum { CODE_TABLE_MAX_SIZE = 1 << 30 }; /* Of one range. */
 
 struct code_entry {
     uint64_t start;
-    uint32_t size;
+    uint32_t size : 31;
+    uint32_t breaks_frame_chain : 1;
     uint32_t name; /* String id. */
 };
 
@@ -29,7 +30,10 @@ struct code_table {
 };
 
 void code_table_deinit(struct code_table *table);
-/* Ignores a range that is empty, too large, or runs past the end of the address space. */
-void code_table_add(struct code_table *table, uint64_t start, uint64_t size, const char *name);
-/* Valid until the next addition; NULL where nothing covers the address. */
+/*
+ * Entries are valid until the next addition. NULL for a range that is empty, too large, or runs past the end
+ * of the address space.
+ */
+struct code_entry *code_table_add(struct code_table *table, uint64_t start, uint64_t size, const char *name);
+/* NULL where nothing covers the address. */
 const struct code_entry *code_table_find(const struct code_table *table, uint64_t address);

@@ -1,0 +1,208 @@
+"""JIT code named through /tmp/perf-PID.map: a toy that the tests write maps for, and the real Node."""
+# packages: util-linux mount
+import os
+import pathlib
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from harness import NOBODY, PROGRAMS, ROOT, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs other users")
+SCRIPT = PROGRAMS / "node_tiers.js"
+
+
+@pytest.fixture
+def map_of():
+    """Gives a process's map, and removes it after the test."""
+    paths = []
+
+    def path_for(pid):
+        paths.append(pathlib.Path(f"/tmp/perf-{int(pid)}.map"))
+        return paths[-1]
+
+    yield path_for
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def toy(spawn, map_of, public_path):
+    """Starts the toy with no map. `line` is the start of the entry that its code needs."""
+    def start(*prefix):
+        process = spawn(*prefix, shutil.copy(build("toy_jit.c"), public_path), ready=True)
+        process.map = map_of(process.pid)
+        process.line = process.first_line.split()[1] + " b "
+        return process
+
+    return start
+
+
+def share_named(profile, name):
+    return profile.share(lambda stack: stack[1] == "_start" and has_chain(stack, "main", name, "first_phase"))
+
+
+@pytest.mark.sanitized
+def test_the_newest_entry_wins_from_then_on(engine, map_of):
+    profile = record(engine, "--", build("toy_jit.c"), "reuse")
+    assert map_of(profile.summary.split()[0]).exists(), "a map that the program chose to write is its own"
+    for name, phase in (("first code", "first_phase"), ("second code", "second_phase")):
+        assert profile.count(lambda stack: has_chain(stack, "main", name, phase)) == profile.count(phase) > 5
+
+
+def test_a_million_entries(toy):
+    target = toy()
+    filler = "".join(f"{0x1000000000 - 64 * i:x} 40 method {i}\n" for i in range(1_000_000))
+    target.map.write_text(f"{target.line}old\n{filler}{target.line}new\r\n{target.line}cut sho")
+    assert "new" in unspool("dump", "-p", target.pid).stdout.split()
+
+
+def test_holes_of_a_terabyte_are_stepped_over(toy):
+    target = toy()
+    with target.map.open("w") as file:
+        file.seek((1 << 40) + 99)
+        file.write(f"{target.line}late\n")
+    os.truncate(target.map, 1 << 41)
+    assert "late" in unspool("dump", "-p", target.pid).stdout.split()
+
+
+def has_open(pid, path):
+    try:
+        return any(os.readlink(link) == str(path) for link in pathlib.Path(f"/proc/{pid}/fd").iterdir())
+    except FileNotFoundError:
+        return False
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_map_that_is_written_anew_is_read_anew(toy, spawn, replace):
+    target = toy()
+    target.map.write_text(f"{target.line}before\n")
+    recorder = spawn(UNSPOOL, "record", "-q", "-p", target.pid)
+    wait_until(lambda: has_open(recorder.pid, target.map))
+    time.sleep(0.3)
+    if replace:
+        target.map.unlink()
+    target.map.write_text(f"{target.line}afterwards\n10 10 another\n")
+    wait_until(lambda: has_open(recorder.pid, target.map))
+    time.sleep(0.7)
+    recorder.terminate()
+    profile = Folded(recorder.stdout.read())
+    assert profile.count("before") and profile.count("afterwards") and not profile.count("[unknown]")
+
+
+def leave_stale(target, secret):
+    target.map.write_text(secret.read_text())
+    os.utime(target.map, (1e9, 1e9))
+
+
+def give_to_third_user(target, secret):
+    target.map.write_text(secret.read_text())
+    os.chown(target.map, 4321, 4321)
+
+
+def move_in_unreadable(target, secret):
+    shutil.copy(secret, target.map)
+    target.map.chmod(0o600)
+
+
+@needs_root
+@pytest.mark.sanitized
+@pytest.mark.parametrize("plant, reason", [
+    (leave_stale, "earlier process"),
+    (give_to_third_user, "another user"),
+    (move_in_unreadable, "may not read"),
+    (lambda target, secret: target.map.symlink_to(secret), "symbolic link"),
+    (lambda target, secret: os.link(secret, target.map), "hard link"),
+    (lambda target, secret: os.mkfifo(target.map), "not a regular file"),
+])
+def test_a_map_that_is_not_the_targets_is_ignored(toy, public_path, plant, reason):
+    target = toy(*NOBODY)
+    secret = public_path / "secret"
+    secret.write_text(f"{target.line}secret\n")
+    plant(target, secret)
+    profile = record("-p", target.pid, "-d", 0.3)
+    assert profile.summary.count(reason) == 1
+    assert profile.total and not profile.count("secret")
+    assert os.path.lexists(target.map) and secret.exists()
+
+
+@needs_root
+def test_clean_up_has_only_the_targets_rights(public_path, map_of):
+    """The target poses as Node and .NET in turn, with root's files under the names that would be removed."""
+    folder = public_path / "roots"
+    folder.mkdir(mode=0o755)
+    toy = shutil.copy(build("toy_jit.c"), public_path)
+    victims = {"JS:~f a.js:1:1": f"{folder}/isolate-0x1-$$-v8.log", "M()[Tier0]": "/tmp/perfinfo-$$.map"}
+    for name, victim in victims.items():
+        pose = f"echo '10 10 {name}' >/tmp/perf-$$.map; exec {toy} reuse"
+        profile = record("--", "sh", "-c", f'touch {victim}; exec "$@"', "sh", *NOBODY, "sh", "-c", pose,
+                         cwd=folder)
+        pid = profile.summary.split()[0]
+        pathlib.Path(victim.replace("$$", pid)).unlink()
+        assert not map_of(pid).exists()
+
+
+@needs_root
+def test_a_map_in_another_namespace(spawn):
+    inner = 'exec 3<"$0"; mount -t tmpfs none /tmp && cd /tmp && cat <&3 >toy && chmod +x toy && exec ./toy map'
+    outer = spawn("unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inner, build("toy_jit.c"),
+                  ready=True)
+    assert outer.first_line.startswith("1 ")
+    pid = pathlib.Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+    assert share_named(record("-p", pid, "-d", 0.5), "first code") > 0.9
+
+
+@pytest.fixture(scope="module")
+def node():
+    """Debian's is installed only where there is no other, since its package would replace some."""
+    if not shutil.which("node"):
+        subprocess.run(["bash", "-c", ". cmd/packages.sh && need_packages nodejs"], cwd=ROOT, check=True)
+    return shutil.which("node")
+
+
+def check_node_stacks(profile):
+    inner, middle, outer = (f"{name} {SCRIPT}:{place}" for name, place in
+                            (("inner", "4:15"), ("middle", "8:16"), ("outer", "14:15")))
+    assert {frame for stack in profile.stacks for frame in stack if "inner /" in frame} == {inner}
+    # The optimiser may inline middle.
+    whole = profile.count(lambda stack: stack[1] != "[truncated]" and "Builtin:JSEntry" in stack and
+                          (has_chain(stack, outer, middle, inner) or has_chain(stack, outer, inner)))
+    assert whole >= 0.97 * profile.count(inner) > 10, profile
+
+
+def test_launched_node_is_named_and_tidied_up_after(node, engine, map_of, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    profile = record(engine, "-r", 299, "--", "sh", "-c", 'cd elsewhere && "$@"', "sh", node, SCRIPT, 1.5,
+                     cwd=tmp_path, env={**os.environ, "NODE_OPTIONS": "--no-warnings"})
+    check_node_stacks(profile)
+    assert not map_of(profile.summary.split()[0]).exists()
+    assert not list(tmp_path.rglob("*.log"))
+
+
+def test_the_users_node_options_are_kept(node, tmp_path):
+    profile = record("--", node, "-p", "process.title", cwd=tmp_path,
+                     env={**os.environ, "NODE_OPTIONS": "--title=mine"})
+    assert profile.summary.startswith("mine\n")
+
+
+@pytest.mark.parametrize("flags, options", [(["--perf-basic-prof"], ""), ([], "--perf-basic-prof")])
+def test_a_map_that_the_user_asked_node_for_stays(node, map_of, tmp_path, flags, options):
+    profile = record("--", node, *flags, SCRIPT, 0.3, cwd=tmp_path,
+                     env={**os.environ, "NODE_OPTIONS": options})
+    assert map_of(profile.summary.split()[0]).exists()
+
+
+def test_attached_node(node, spawn, map_of, tmp_path):
+    target = spawn(node, "--perf-basic-prof", "--interpreted-frames-native-stack", SCRIPT, 100,
+                   cwd=tmp_path, ready=True)
+    path = map_of(target.pid)
+    check_node_stacks(record("-p", target.pid, "-d", 1.5, "-r", 299, "-t", "main"))
+    assert path.exists()
+
+
+def test_node_without_a_map_gets_advice(node, map_of, tmp_path):
+    profile = record("--no-runtime-flags", "--", node, SCRIPT, 1, cwd=tmp_path)
+    assert "--perf-basic-prof" in profile.summary
+    assert not map_of(profile.summary.split()[0]).exists() and not list(tmp_path.iterdir())
