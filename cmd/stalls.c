@@ -93,7 +93,7 @@ static struct error *run(const struct options *options, int *status)
     struct stall_options finding = {.over = options->over,
                                     .idle = options->idle,
                                     .threads = options->threads.items,
-                                    .from_launch = options->command != NULL,
+
                                     .listener = &stalls.printer.listener};
     TRY(stall_finder_create(&stalls.profile, &finding, &stalls.finder));
     if (options->files.count)

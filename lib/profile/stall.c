@@ -176,10 +176,10 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
                                 .first_time = sample->time,
                                 .judged_time = sample->time};
         map_put_pointer(&finder->watches, sample->thread, watch);
-        /* Any thread that appears well after the first ones has been seen from its start. */
+        /* What comes before the first idle wait is start-up, where the thread is seen from its start. */
         const struct sample *first = finder->history.samples.items;
         watch->is_starting =
-            finder->options.from_launch ||
+            finder->profile->settings.launched ||
             sample->time > first->time + MAX(100 * MILLISECOND, 4 * finder->profile->settings.period);
     }
     if (!watch->is_watched && watch->name != thread->name) {

@@ -146,8 +146,8 @@ def test_clean_up_has_only_the_targets_rights(public_path, map_of):
 
 @needs_root
 def test_a_map_in_another_namespace(spawn):
-    inner = 'exec 3<"$0"; mount -t tmpfs none /tmp && cd /tmp && cat <&3 >toy && chmod +x toy && exec ./toy map'
-    outer = spawn("unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inner, build("toy_jit.c"),
+    inner = 'exec 3<"$0"; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >toy; chmod +x toy; exec ./toy map'
+    outer = spawn("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", inner, build("toy_jit.c"),
                   ready=True)
     assert outer.first_line.startswith("1 ")
     pid = pathlib.Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()

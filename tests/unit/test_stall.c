@@ -214,7 +214,8 @@ TEST(start_up_and_shutdown_are_no_stalls_but_a_hang_is)
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_SCENE scene;
-        scene_init(&scene, (struct stall_options){.from_launch = cases[i].from_launch});
+        scene_init(&scene, (struct stall_options){0});
+        scene.profile.settings.launched = cases[i].from_launch;
         spend(&scene, 400, BUSY);
         spend(&scene, 500, IDLE);
         spend(&scene, cases[i].end_time, cases[i].end);
