@@ -1,4 +1,5 @@
 /* Weighs what the two walks find. */
+#include "arch/code_buffer.h"
 #include "arch/walks.h"
 #include "base/util.h"
 
@@ -48,7 +49,9 @@ static struct finding find_rule(struct code_reader *reader, const struct code_qu
 
 bool analyse_code(const struct instruction_set *set, const struct code_query *query, struct frame_rule *rule)
 {
-    CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(set, query->code);
+    struct code_buffer code;
+    code_buffer_init(&code, query->code);
+    CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(set, &code.memory);
     struct finding finding = find_rule(&reader, query);
     if (finding.confidence < (query->checks_table ? CONFIDENCE_SURE : CONFIDENCE_WEAK))
         return false;

@@ -5,15 +5,8 @@
 
 enum {
     MAX_STEPS = 200000,
-    CHUNK_SIZE = 1024, /* Divides every page size, so a chunk is mapped as a whole or not at all. */
     POOL_SIZE = 128,
     LONGEST_CALL = 8,
-};
-
-/* Has the start of the next one too, so that no instruction straddles two. */
-struct chunk {
-    size_t first, end;
-    uint8_t bytes[CHUNK_SIZE + INSTRUCTION_MAX_SIZE];
 };
 
 struct code_reader code_reader_over(const struct instruction_set *set, struct memory *code)
@@ -23,36 +16,11 @@ struct code_reader code_reader_over(const struct instruction_set *set, struct me
 
 void code_reader_deinit(struct code_reader *reader)
 {
-    map_for_each (entry, &reader->pages)
-        free(map_pointer(entry));
     vector_for_each (pool, &reader->pools)
         free(*pool);
     vector_deinit(&reader->pools);
-    map_deinit(&reader->pages);
     map_deinit(&reader->instructions);
     map_deinit(&reader->callees);
-}
-
-static void fill_chunk(struct memory *code, uint64_t base, size_t first, struct chunk *chunk)
-{
-    chunk->first = first;
-    chunk->end = first + code->read(code, base + first, chunk->bytes + first, sizeof chunk->bytes - first);
-}
-
-static size_t find_bytes(struct code_reader *reader, uint64_t address, const uint8_t **bytes)
-{
-    size_t offset = address % CHUNK_SIZE;
-    uint64_t base = address - offset;
-    struct chunk *chunk = map_get_pointer(&reader->pages, base);
-    if (!chunk) {
-        chunk = xcalloc(1, sizeof *chunk);
-        map_put_pointer(&reader->pages, base, chunk);
-        fill_chunk(reader->code, base, 0, chunk);
-    }
-    if (offset < chunk->first || offset >= chunk->end)
-        fill_chunk(reader->code, base, offset, chunk); /* A file's segment may begin anywhere. */
-    *bytes = chunk->bytes + offset;
-    return MIN(chunk->end - offset, (size_t)INSTRUCTION_MAX_SIZE);
 }
 
 static struct instruction *new_instruction(struct code_reader *reader)
@@ -74,8 +42,9 @@ const struct instruction *code_reader_at(struct code_reader *reader, uint64_t ad
     if (!instruction) {
         instruction = new_instruction(reader);
         map_put_pointer(&reader->instructions, key, instruction);
-        const uint8_t *bytes;
-        size_t size = find_bytes(reader, address & ~reader->set->arch->mode_bits, &bytes);
+        uint8_t bytes[INSTRUCTION_MAX_SIZE];
+        size_t size =
+            reader->code->read(reader->code, address & ~reader->set->arch->mode_bits, bytes, sizeof bytes);
         if (!size || !reader->set->decode(reader->code, address, bytes, size, context, instruction))
             instruction->size = 0;
     }

@@ -11,7 +11,6 @@ struct code_reader {
     const struct instruction_set *set;
     struct memory *code;
     uint32_t steps_left;
-    struct map pages;        /* By address. */
     struct map instructions; /* By address and context. */
     struct map callees;      /* What is known of whether they return. */
     VECTOR(struct instruction *) pools;

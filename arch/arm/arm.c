@@ -42,27 +42,41 @@ static size_t frame_layouts(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_
     return 3;
 }
 
-/* The number of the system call that a trampoline of the C library's or the kernel's makes here, or 0. */
-static unsigned call_made_at(struct memory *code, uint64_t address, bool thumb)
+/* The size of the `mov r7, #N` that these halfwords begin with, if an svc follows it; or 0. */
+static unsigned match_call(const uint16_t half[4], bool thumb, unsigned *number)
 {
-    uint16_t half[4] = {0};
-    code->read(code, address, half, sizeof half);
-    if (!thumb) /* mov r7, #N; svc */
-        return half[1] == 0xe3a0 && half[0] >> 8 == 0x70 && half[3] >> 8 == 0xef ? half[0] & 0xff : 0;
-    if (half[0] >> 8 == 0x27 && half[1] == 0xdf00) /* movs r7, #N; svc */
-        return half[0] & 0xff;
-    return half[0] == 0xf04f && half[1] >> 8 == 0x07 && half[2] == 0xdf00 ? half[1] & 0xff : 0; /* mov.w */
+    bool is_short = thumb && half[0] >> 8 == 0x27;
+    *number = half[thumb && !is_short] & 0xff;
+    if (!thumb)
+        return half[1] == 0xe3a0 && half[0] >> 8 == 0x70 && half[3] >> 8 == 0xef ? 4 : 0;
+    if (is_short)
+        return half[1] == 0xdf00 ? 2 : 0;
+    return half[0] == 0xf04f && half[1] >> 8 == 0x07 && half[2] == 0xdf00 ? 4 : 0;
+}
+
+/*
+ * The number of the system call that the two instructions around pc make, or 0. Inside the call the pc is
+ * past both, where only padding tells that no other function begins.
+ */
+static unsigned call_made_at(struct memory *code, uint64_t pc)
+{
+    uint16_t around[8] = {0}, *at = around + 4;
+    bool thumb = arm_is_thumb(pc);
+    if (code->read(code, arm_place(pc) - 8, around, sizeof around) <= 8)
+        code->read(code, arm_place(pc), at, 8);
+    bool is_padding =
+        thumb ? at[0] == 0xbf00 : (at[1] == 0xe320 && at[0] == 0xf000) || (at[1] == 0xe1a0 && !at[0]);
+    for (unsigned back = 0, number; back <= 8; back += thumb ? 2 : 4) {
+        unsigned size = match_call(at - back / 2, thumb, &number);
+        if (size && (back == 0 || back == size || (is_padding && back == size + (thumb ? 2 : 4))))
+            return number;
+    }
+    return 0;
 }
 
 static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
 {
-    bool thumb = arm_is_thumb(pc);
-    uint16_t first = 0;
-    unsigned number = call_made_at(code, arm_place(pc), thumb);
-    /* Or the pc is on the svc. */
-    if (!number && (!thumb || (memory_read(code, arm_place(pc), &first, sizeof first) && first == 0xdf00)))
-        for (unsigned back = thumb ? 2 : 4; !number && back <= 4; back += 2)
-            number = call_made_at(code, arm_place(pc) - back, thumb);
+    unsigned number = call_made_at(code, pc);
     if (number != CALL_SIGRETURN && number != CALL_RT_SIGRETURN)
         return false;
     *rule = (struct frame_rule){
@@ -90,7 +104,7 @@ static bool is_thread_start(struct memory *code, uint64_t return_address)
 {
     bool thumb = arm_is_thumb(return_address);
     uint64_t place = arm_place(return_address), call;
-    return call_made_at(code, place, thumb) == CALL_EXIT && memory_read_word(code, place - 4, 4, &call) &&
+    return call_made_at(code, return_address) == CALL_EXIT && memory_read_word(code, place - 4, 4, &call) &&
            (thumb ? call >> 16 == 0x47e0 : call == 0xe12fff3c);
 }
 

@@ -4,6 +4,7 @@
  * literals to come.
  */
 #include "arch/arm/switch.h"
+#include "arch/code_buffer.h"
 #include "arch/code_reader.h"
 #include "base/util.h"
 
@@ -20,9 +21,6 @@ struct sweeper {
     struct memory *code;
     struct map literals; /* The words that loads have named. */
     struct map branch_targets;
-    uint64_t window_start;
-    size_t window_size;
-    uint8_t window[WINDOW_SIZE];
 };
 
 /* What is known of the function being swept. */
@@ -30,7 +28,9 @@ struct progress {
     uint64_t start;
     uint64_t reach;     /* It goes on at least to here. */
     uint64_t leaf_jump; /* A target ahead that may as well be another function. */
-    bool has_frame;
+    bool has_frame, has_computed_jump;
+    bool is_reached; /* Control is known to flow to the instruction at hand. */
+    bool is_framed;  /* It has used the frame since the last break in the flow, and not taken it down. */
 };
 
 static void sweeper_deinit(struct sweeper *sweeper)
@@ -41,15 +41,10 @@ static void sweeper_deinit(struct sweeper *sweeper)
 
 static bool decode_at(struct sweeper *sweeper, uint64_t address, uint8_t context, struct instruction *out)
 {
-    uint64_t place = arm_place(address);
-    if (place < sweeper->window_start || place + 4 > sweeper->window_start + sweeper->window_size) {
-        sweeper->window_start = place;
-        sweeper->window_size = sweeper->code->read(sweeper->code, place, sweeper->window, WINDOW_SIZE);
-    }
-    size_t offset = (size_t)(place - sweeper->window_start);
+    uint8_t bytes[INSTRUCTION_MAX_SIZE];
+    size_t size = sweeper->code->read(sweeper->code, arm_place(address), bytes, sizeof bytes);
     *out = (struct instruction){0};
-    return arm_instructions.decode(sweeper->code, address, sweeper->window + offset,
-                                   sweeper->window_size - offset, context, out);
+    return arm_instructions.decode(sweeper->code, address, bytes, size, context, out);
 }
 
 static bool saves_link(const struct instruction *instruction)
@@ -61,6 +56,35 @@ static bool saves_link(const struct instruction *instruction)
         moves_sp |= effect->kind == EFFECT_MOVE && effect->reg == ARM_SP;
     }
     return transfers && moves_sp;
+}
+
+/* Whether it calls, pops, or uses a register of the caller's: none of which may come before a prologue. */
+static bool uses_frame(const struct instruction *instruction)
+{
+    uint32_t used = instruction->clobbered;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        used |= REGISTER_BIT(effect->reg) | REGISTER_BIT(effect->base);
+        if (effect->base == ARM_SP && effect->reg != ARM_SP)
+            used &= ~REGISTER_BIT(ARM_SP); /* Arguments may be there. */
+    }
+    return instruction_is_call(instruction) || used & (ARM_CALLEE_SAVED | REGISTER_BIT(ARM_SP));
+}
+
+static bool raises_sp(const struct instruction *instruction)
+{
+    for (unsigned i = 0; i < instruction->effect_count; i++)
+        if (instruction->effects[i].kind == EFFECT_MOVE && instruction->effects[i].reg == ARM_SP)
+            return instruction->effects[i].offset > 0;
+    return false;
+}
+
+/* As a program's entry does. */
+static bool clears_frame_pointer(const struct instruction *instruction)
+{
+    const struct effect *effect = instruction->effects;
+    return instruction->effect_count && effect->kind == EFFECT_CONSTANT && effect->reg == ARM_FP &&
+           !effect->offset;
 }
 
 static bool is_literal(const struct sweeper *sweeper, uint64_t address)
@@ -113,6 +137,9 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
     uint64_t table_end = 0;
     note_literal(sweeper, instruction);
     progress->has_frame |= saves_link(instruction);
+    if (!instruction->conditional)
+        progress->is_framed = !raises_sp(instruction) && (progress->is_framed || uses_frame(instruction));
+    progress->has_computed_jump |= instruction->flow == FLOW_INDIRECT_JUMP && progress->is_framed;
     if (instruction->flow == FLOW_SWITCH) {
         uint64_t targets[MAX_CASES];
         for (size_t i = arm_read_table(sweeper->code, address, targets, MAX_CASES, &table_end); i--;)
@@ -123,7 +150,8 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
     } else if (instruction->flow == FLOW_JUMP && instruction->target > address) {
         /* A far one from code with no frame is a tail call. */
         bool is_near = instruction->target - address < LEAF_JUMP_REACH;
-        if (instruction->conditional && (progress->has_frame || is_near))
+        if (instruction->conditional ? progress->has_frame || is_near
+                                     : progress->is_framed && progress->is_reached)
             note_branch(sweeper, instruction->target, progress);
         else if (is_near && !progress->has_frame)
             progress->leaf_jump = instruction->target;
@@ -131,20 +159,7 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
     return MAX(address + instruction->size, table_end | (address & ARM_THUMB_BIT));
 }
 
-/* Whether it calls, pops, or uses a register of the caller's: none of which may come before a prologue. */
-static bool needs_frame(const struct instruction *instruction)
-{
-    uint32_t used = instruction->clobbered;
-    for (unsigned i = 0; i < instruction->effect_count; i++) {
-        const struct effect *effect = &instruction->effects[i];
-        used |= REGISTER_BIT(effect->reg) | REGISTER_BIT(effect->base);
-        if (effect->base == ARM_SP && effect->reg != ARM_SP)
-            used &= ~REGISTER_BIT(ARM_SP); /* Arguments may be there. */
-    }
-    return instruction_is_call(instruction) || used & (ARM_CALLEE_SAVED | REGISTER_BIT(ARM_SP));
-}
-
-enum beginning { NO_BEGINNING, LEAF_BEGINNING, PROLOGUE };
+enum beginning { NO_BEGINNING, JUMP_BACK, LEAF_BEGINNING, PROLOGUE };
 
 /* Judges by its first instructions whether code could begin the function after the one that began at `start`.
  */
@@ -162,10 +177,13 @@ static enum beginning judge_beginning(struct sweeper *sweeper, uint64_t start, u
             return NO_BEGINNING; /* Nothing has set the flags. */
         if (saves_link(&instruction) || (instruction.may_begin && instruction.effect_count > 1))
             return PROLOGUE;
+        if (address == start && clears_frame_pointer(&instruction))
+            return PROLOGUE;
         if (instruction.may_begin)
             continue;
-        if (needs_frame(&instruction) ||
-            (instruction.flow == FLOW_JUMP && instruction.target > start && instruction.target < first))
+        if (instruction.flow == FLOW_JUMP && instruction.target > start && instruction.target < first)
+            return JUMP_BACK;
+        if (uses_frame(&instruction))
             return NO_BEGINNING;
         has_branched |= instruction.flow != FLOW_NEXT;
         if (!instruction_goes_on(&instruction))
@@ -193,24 +211,25 @@ static bool begins_function(struct sweeper *sweeper, const struct progress *prog
                             bool is_after_stop)
 {
     enum beginning beginning = judge_beginning(sweeper, progress->start, address);
-    return beginning == PROLOGUE ||
-           (beginning == LEAF_BEGINNING && is_after_stop && address > progress->reach &&
-            !is_jumped_into(sweeper, progress->leaf_jump, address));
+    if (beginning == PROLOGUE)
+        return true;
+    /* What nothing leads to is no part of this function, though it may be no other's start either. */
+    return is_after_stop && address > progress->reach && beginning != JUMP_BACK &&
+           (beginning == LEAF_BEGINNING || !progress->has_computed_jump) &&
+           !is_jumped_into(sweeper, progress->leaf_jump, address);
 }
 
 /* Returns where the next function begins. */
 static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t limit)
 {
-    struct progress progress = {.start = start};
+    struct progress progress = {.start = start,
+                                .is_reached = judge_beginning(sweeper, start, start) != NO_BEGINNING};
     struct instruction instruction = {0};
-    bool is_reached = true;
     uint64_t address = start, last_break = 0;
     limit = MIN(limit, start + MAX_FUNCTION_SIZE);
     while (address < limit) {
         if (!decode_at(sweeper, address, instruction.next_context, &instruction))
             instruction = (struct instruction){.size = arm_is_thumb(address) ? 2 : 4, .flow = FLOW_TRAP};
-        if (!sweeper->window_size)
-            break;
         /* A function that never returns need not save the caller's registers, so its start can be missed. */
         if (progress.has_frame && last_break && saves_link(&instruction))
             return address - last_break <= BEGINNING_LENGTH * 2 ? last_break : address;
@@ -218,9 +237,10 @@ static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t
         bool stops = !instruction_goes_on(&instruction), calls = instruction_is_call(&instruction);
         address = stops || calls || is_literal(sweeper, next) ? skip_gap(sweeper, next) : next;
         stops |= address != next;
-        is_reached = (is_reached && !stops) || map_find(&sweeper->branch_targets, address);
+        progress.is_framed &= !stops;
+        progress.is_reached = (progress.is_reached && !stops) || map_find(&sweeper->branch_targets, address);
         last_break = map_find(&sweeper->branch_targets, address) ? 0 : stops || calls ? address : last_break;
-        bool may_end = stops || calls || (!is_reached && address % 4 < 2);
+        bool may_end = stops || calls || (!progress.is_reached && address % 4 < 2);
         if (may_end && !map_find(&sweeper->branch_targets, address) &&
             begins_function(sweeper, &progress, address, stops))
             break;
@@ -269,17 +289,19 @@ static uint64_t find_prologue(struct memory *code, uint64_t address, uint64_t fl
 
 bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end)
 {
-    CLEANUP(sweeper_deinit) struct sweeper sweeper = {.code = code};
+    struct code_buffer buffer;
+    code_buffer_init(&buffer, code);
+    CLEANUP(sweeper_deinit) struct sweeper sweeper = {.code = &buffer.memory};
     uint64_t mode = pc & ARM_THUMB_BIT, alignment = mode ? 1 : 3, limit = *end | mode;
     uint64_t floor =
         ((MAX(arm_place(*start), pc - MIN(pc, (uint64_t)MAX_FUNCTION_SIZE)) + alignment) & ~alignment) | mode;
     floor = MIN(skip_gap(&sweeper, floor), MAX(pc, floor));
     if (pc < floor || pc >= limit)
         return false;
-    uint64_t anchor = find_prologue(code, pc, floor), first = anchor, next = anchor;
+    uint64_t anchor = find_prologue(sweeper.code, pc, floor), first = anchor, next = anchor;
     /* A function may begin before its prologue, so only one that follows another has a known start. */
     for (unsigned tries = 0; first == anchor && tries < MAX_ANCHORS && (anchor > floor || !tries); tries++) {
-        anchor = find_prologue(code, anchor, floor);
+        anchor = find_prologue(sweeper.code, anchor, floor);
         sweeper_deinit(&sweeper);
         note_earlier_literals(&sweeper, anchor);
         for (next = anchor; next <= pc;) {

@@ -62,6 +62,7 @@ struct object {
     uint64_t build_id_address; /* Where its bytes are loaded, or 0. */
     uint64_t entry;            /* Where a program starts, or 0. */
     VECTOR(struct object_segment) segments;
+    struct memory *contents;   /* The segments' bytes as the file has them; or NULL. */
 };
 
 static inline void object_destroy(struct object *object)

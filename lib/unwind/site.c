@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/util.h"
 
 enum { MAX_SITES = 50000, MAX_STRAYS = 4096, ENTRY_CODE_SIZE = 128, PAGE_BITS = 12 };
 /* Nothing tells when code that no module or runtime owns is rewritten. */
@@ -11,6 +12,22 @@ enum { MAX_SITES = 50000, MAX_STRAYS = 4096, ENTRY_CODE_SIZE = 128, PAGE_BITS = 
 static struct process *process_of(const struct site_cache *cache)
 {
     return space_process(cache->space);
+}
+
+/* A sample may be walked after the process's end, and where there are no tables that takes the code. */
+static size_t read_code(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct site_cache *cache = CONTAINER_OF(memory, struct site_cache, code);
+    struct process *process = process_of(cache);
+    size_t done = process->memory.read(&process->memory, address, buffer, size);
+    const struct region *region = process->has_ended ? space_find(cache->space, address) : NULL;
+    struct memory *file = region && region->module ? region->module->object->contents : NULL;
+    return file ? file->read(file, address - region->bias, buffer, size) : done;
+}
+
+void site_cache_init(struct site_cache *cache, struct space *space, const struct unwinder_options *options)
+{
+    *cache = (struct site_cache){.code = {read_code}, .space = space, .options = *options};
 }
 
 static void forget_analyses(struct site *site)
@@ -88,12 +105,11 @@ bool site_function(const struct site_cache *cache, const struct site *site, stru
     return true;
 }
 
-static struct code_query query_for(const struct site_cache *cache, const struct site *site)
+static struct code_query query_for(struct site_cache *cache, const struct site *site)
 {
     struct code_range function;
     site_function(cache, site, &function);
-    return (struct code_query){&process_of(cache)->memory, site->pc, site->in_call, function.start,
-                               function.end};
+    return (struct code_query){&cache->code, site->pc, site->in_call, function.start, function.end};
 }
 
 /* The dynamic loader's entry point has no unwind entry that would say so. */
@@ -127,7 +143,7 @@ static bool find_stated_rule(struct site_cache *cache, struct site *site, const 
 {
     struct process *process = process_of(cache);
     struct code_source *managed = cache->options.managed;
-    if (process->arch->find_signal_rule(&process->memory, site->pc, &site->stated))
+    if (process->arch->find_signal_rule(&cache->code, site->pc, &site->stated))
         return true;
     site->stated.kind = RULE_NONE;
     if (site->identity) {
@@ -218,7 +234,7 @@ enum answer site_follows_call(struct site_cache *cache, struct site *site)
 {
     struct process *process = process_of(cache);
     if (site->follows_call == UNASKED) {
-        if (process->arch->follows_call(&process->memory, site->pc, &site->callee))
+        if (process->arch->follows_call(&cache->code, site->pc, &site->callee))
             site->follows_call = YES;
         else if (!process->has_ended)
             site->follows_call = NO;

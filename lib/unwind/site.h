@@ -23,6 +23,7 @@ struct site {
 };
 
 struct site_cache {
+    struct memory code; /* The process's memory; or once it has ended, its modules' files. */
     struct space *space;
     struct unwinder_options options;
     struct map by_address;
@@ -31,6 +32,7 @@ struct site_cache {
     uint64_t time;     /* Of the sample being walked. */
 };
 
+void site_cache_init(struct site_cache *cache, struct space *space, const struct unwinder_options *options);
 void site_cache_deinit(struct site_cache *cache);
 /* Drops what may have gone stale. Sites last until the next call. */
 void site_cache_begin_walk(struct site_cache *cache, uint64_t time);

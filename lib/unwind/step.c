@@ -54,6 +54,8 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
     registers->pc = registers->value[rule->return_register] & ~registers->signature_mask;
     registers->known &= arch->callee_saved & ~REGISTER_BIT(arch->return_address);
     registers_set(registers, arch->stack_pointer, cfa);
+    /* Its value is then a lower bound, which orders frames but must not place a return address. */
+    registers->known &= ~(rule->lost & REGISTER_BIT(arch->stack_pointer));
     return true;
 }
 

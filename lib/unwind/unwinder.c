@@ -15,7 +15,7 @@ struct unwinder {
 struct unwinder *unwinder_create(struct space *space, const struct unwinder_options *options)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
-    unwinder->sites = (struct site_cache){.space = space, .options = *options};
+    site_cache_init(&unwinder->sites, space, options);
     return unwinder;
 }
 
@@ -69,7 +69,7 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
     uint64_t generation = space_generation(space);
     size_t certain_count = SIZE_MAX, interrupted_count = 0;
     if (registers->lacks_mode)
-        frame->registers.pc = stepper.arch->complete_pc(&space_process(space)->memory, registers->pc);
+        frame->registers.pc = stepper.arch->complete_pc(&unwinder->sites.code, registers->pc);
     frame->site = site_find(&unwinder->sites, frame->registers.pc, false, &frame->name);
     while (frame->site && generation == space_generation(space)) {
 

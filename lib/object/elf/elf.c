@@ -265,6 +265,7 @@ struct object *elf_object_open(int fd)
             vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz,
                                             segment.p_memsz, segment.p_flags & PF_X, segment.p_flags & PF_W});
     code_map_init(&elf->code_map, object, file, elf->fds[MAIN_FILE]);
+    object->contents = &elf->code_map.file;
     return object;
 }
 

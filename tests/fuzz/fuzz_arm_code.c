@@ -1,0 +1,47 @@
+/* Analysis of arbitrary bytes as ARM, Thumb and AArch64 code. The first three choose the question and the pc.
+ */
+#include <stdlib.h>
+
+#include "arch/arch.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void find_bounds(const struct memory_block *code, struct code_query *query)
+{
+    uint64_t start = code->address, end = code->address + code->size;
+    if (!arch_arm.find_function(query->code, query->pc, &start, &end))
+        return;
+    if (start < code->address || start > query->pc || end <= (query->pc & ~arch_arm.mode_bits) ||
+        end > code->address + code->size)
+        abort();
+    query->function_start = start;
+    query->function_end = end;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < 4)
+        return 0;
+    const struct arch *arch = data[0] & 32 ? &arch_aarch64 : &arch_arm;
+    uint64_t top = arch == &arch_arm ? UINT32_MAX : UINT64_MAX;
+    uint64_t base = data[0] & 8 ? (top - size) & ~UINT64_C(3) : data[0] & 16 ? 0 : 0x400000, callee;
+    struct memory_block code = memory_block_over(base, data + 3, size - 3);
+    struct code_query query = {.code = &code.memory,
+                               .pc = base + (data[1] | data[2] << 8) % (code.size + 1),
+                               .is_return_address = data[0] & 1,
+                               .needs_stack_pointer = data[0] & 2,
+                               .function_start = data[0] & 4 ? base : 0,
+                               .function_end = data[0] & 4 ? base + code.size : 0};
+    if (data[0] & 64 && arch->find_function)
+        find_bounds(&code, &query);
+    struct frame_rule rule;
+    if (arch->analyse(&query, &rule) && rule.kind == RULE_OFFSETS &&
+        (rule.cfa_register >= REGISTER_COUNT || rule.return_register >= REGISTER_COUNT ||
+         (query.needs_stack_pointer && rule.cfa_register != arch->stack_pointer)))
+        abort();
+    arch->follows_call(&code.memory, query.pc, &callee);
+    arch->find_signal_rule(&code.memory, query.pc, &rule);
+    if (arch->complete_pc && (arch->complete_pc(&code.memory, query.pc) | 1) != (query.pc | 1))
+        abort();
+    return 0;
+}
