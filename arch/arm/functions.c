@@ -19,8 +19,8 @@ enum {
 
 struct sweeper {
     struct memory *code;
-    struct map literals; /* The words that loads have named. */
-    struct map branch_targets;
+    struct map literals;       /* The words that loads have named. */
+    struct map branch_targets; /* And whether the frame is in use there. */
 };
 
 /* What is known of the function being swept. */
@@ -118,7 +118,7 @@ static void note_literal(struct sweeper *sweeper, const struct instruction *inst
 
 static void note_branch(struct sweeper *sweeper, uint64_t target, struct progress *progress)
 {
-    map_slot(&sweeper->branch_targets, target);
+    *map_slot(&sweeper->branch_targets, target) |= progress->is_framed;
     progress->reach = MAX(progress->reach, target);
 }
 
@@ -237,12 +237,12 @@ static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t
         bool stops = !instruction_goes_on(&instruction), calls = instruction_is_call(&instruction);
         address = stops || calls || is_literal(sweeper, next) ? skip_gap(sweeper, next) : next;
         stops |= address != next;
-        progress.is_framed &= !stops;
-        progress.is_reached = (progress.is_reached && !stops) || map_find(&sweeper->branch_targets, address);
-        last_break = map_find(&sweeper->branch_targets, address) ? 0 : stops || calls ? address : last_break;
+        const uint64_t *branch = map_find(&sweeper->branch_targets, address);
+        progress.is_framed = branch ? *branch : progress.is_framed && !stops;
+        progress.is_reached = (progress.is_reached && !stops) || branch;
+        last_break = branch ? 0 : stops || calls ? address : last_break;
         bool may_end = stops || calls || (!progress.is_reached && address % 4 < 2);
-        if (may_end && !map_find(&sweeper->branch_targets, address) &&
-            begins_function(sweeper, &progress, address, stops))
+        if (may_end && !branch && begins_function(sweeper, &progress, address, stops))
             break;
     }
     return MIN(address, limit);
