@@ -11,6 +11,7 @@ struct stalls {
     struct profile_sink file_sink;
     const struct options *options;
     struct profile profile;
+    struct stall_options finding;
     struct stall_finder *finder;
     struct stall_printer printer;
 };
@@ -56,6 +57,7 @@ static struct error *add_recorded_sample(struct profile_sink *sink, const struct
     struct stalls *stalls = CONTAINER_OF(sink, struct stalls, file_sink);
     struct profile_sink *finder = stall_finder_sink(stalls->finder);
     TRY(check_mode(&stalls->profile.settings));
+    stalls->finding.from_launch = stalls->profile.settings.launched;
     return finder->sample(finder, sample);
 }
 
@@ -90,12 +92,13 @@ static struct error *run(const struct options *options, int *status)
     stalls.printer.json = options_has(options, OPTION_JSON);
     stalls.printer.quiet = options_has(options, OPTION_QUIET);
     stalls.printer.idle_was_given = options->idle != NULL;
-    struct stall_options finding = {.over = options->over,
-                                    .idle = options->idle,
-                                    .threads = options->threads.items,
+    stalls.finding = (struct stall_options){.from_launch = options->command != NULL,
+                                            .over = options->over,
+                                            .idle = options->idle,
+                                            .threads = options->threads.items,
 
-                                    .listener = &stalls.printer.listener};
-    TRY(stall_finder_create(&stalls.profile, &finding, &stalls.finder));
+                                            .listener = &stalls.printer.listener};
+    TRY(stall_finder_create(&stalls.profile, &stalls.finding, &stalls.finder));
     if (options->files.count)
         return read_recording(&stalls);
 

@@ -30,7 +30,7 @@ struct watch {
 struct stall_finder {
     struct profile_sink sink;
     const struct profile *profile;
-    struct stall_options options;
+    const struct stall_options *options;
     regex_t idle;
     struct stall_stacks stacks;
     struct stall_history history;
@@ -49,7 +49,7 @@ static void watch_destroy(struct watch *watch)
 static void close_stretch(struct stall_finder *finder, struct watch *watch, uint64_t end, bool has_ended)
 {
     struct stretch *stretch = &watch->stretch;
-    if (stretch->path_weights.count && !watch->is_starting && end >= stretch->start + finder->options.over) {
+    if (stretch->path_weights.count && !watch->is_starting && end >= stretch->start + finder->options->over) {
         struct stall stall = {.start = stretch->start,
                               .duration = end - stretch->start,
                               .thread = watch->thread,
@@ -58,14 +58,14 @@ static void close_stretch(struct stall_finder *finder, struct watch *watch, uint
         stretch_explain(stretch, &finder->stacks, &finder->history, &stall);
         if (has_ended || stall.duration >= SHUTDOWN_TIME ||
             !stall_stacks_shut_down(&finder->stacks, stall.stack, watch->idle_stack))
-            finder->options.listener->stall(finder->options.listener, &stall);
+            finder->options->listener->stall(finder->options->listener, &stall);
     }
     stretch_deinit(stretch);
 }
 
 static void set_idle_wait(struct stall_finder *finder, struct watch *watch, uint32_t stack)
 {
-    struct stall_listener *listener = finder->options.listener;
+    struct stall_listener *listener = finder->options->listener;
     watch->idle_stack = stack;
     watch->last_place = 0;
     watch->last_place_is_idle = false;
@@ -75,7 +75,7 @@ static void set_idle_wait(struct stall_finder *finder, struct watch *watch, uint
 
 static bool is_idle(struct stall_finder *finder, struct watch *watch, const struct sample *sample)
 {
-    if (finder->options.idle)
+    if (finder->options->idle)
         return stall_stacks_match_idle(&finder->stacks, sample);
     uint32_t place = stall_stacks_facts(&finder->stacks, sample->stack).place;
     if (place != watch->last_place) {
@@ -120,13 +120,13 @@ static void choose_idle_wait(struct stall_finder *finder, struct watch *watch, b
 static void advance(struct stall_finder *finder, struct watch *watch, uint64_t until, bool must_drain)
 {
     choose_idle_wait(finder, watch, must_drain);
-    if (!watch->idle_stack && !finder->options.idle && !must_drain)
+    if (!watch->idle_stack && !finder->options->idle && !must_drain)
         return;
     size_t kept = 0;
     vector_for_each (sample, &watch->pending) {
         if (sample->time > until)
             watch->pending.items[kept++] = *sample;
-        else if (watch->idle_stack || finder->options.idle)
+        else if (watch->idle_stack || finder->options->idle)
             judge(finder, watch, sample);
     }
     watch->pending.count = kept;
@@ -140,7 +140,7 @@ static void end_watch(struct stall_finder *finder, struct watch *watch)
     if (watch->idle_stack)
         close_stretch(finder, watch, watch->judged_time + finder->profile->settings.period / 2, false);
     else if (watch->is_watched && !watch->is_incidental &&
-             watch->last_time >= watch->first_time + finder->options.over)
+             watch->last_time >= watch->first_time + finder->options->over)
         set_idle_wait(finder, watch, 0);
     map_remove(&finder->watches, watch->thread);
     watch_destroy(watch);
@@ -179,11 +179,11 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
         /* What comes before the first idle wait is start-up, where the thread is seen from its start. */
         const struct sample *first = finder->history.samples.items;
         watch->is_starting =
-            finder->profile->settings.launched ||
+            finder->options->from_launch ||
             sample->time > first->time + MAX(100 * MILLISECOND, 4 * finder->profile->settings.period);
     }
     if (!watch->is_watched && watch->name != thread->name) {
-        const char *const *patterns = finder->options.threads;
+        const char *const *patterns = finder->options->threads;
         watch->name = thread->name;
         watch->is_watched = patterns ? thread_filter_matches(patterns, thread->id, thread->is_main,
                                                              profile_string(finder->profile, thread->name))
@@ -202,7 +202,7 @@ static struct error *add_sample(struct profile_sink *sink, const struct sample *
     struct watch *watch = find_watch(finder, sample);
     if (watch->is_watched)
         vector_push(&watch->pending, *sample);
-    if (watch->is_watched && !finder->options.idle)
+    if (watch->is_watched && !finder->options->idle)
         idle_election_add(&watch->election, &finder->stacks, sample);
     else if (watch->is_watched && !watch->idle_stack && stall_stacks_match_idle(&finder->stacks, sample))
         set_idle_wait(finder, watch, sample->stack);
@@ -223,10 +223,8 @@ struct error *stall_finder_create(const struct profile *profile, const struct st
                                   struct stall_finder **created)
 {
     struct stall_finder *finder = xcalloc(1, sizeof *finder);
-    *finder = (struct stall_finder){.sink = {add_sample, add_reading},
-                                    .profile = profile,
-                                    .options = *options,
-                                    .stacks.profile = profile};
+    *finder = (struct stall_finder){
+        .sink = {add_sample, add_reading}, .profile = profile, .options = options, .stacks.profile = profile};
     int fault = options->idle ? regcomp(&finder->idle, options->idle, REG_EXTENDED | REG_NOSUB) : 0;
     if (fault) {
         char reason[128];
@@ -247,7 +245,7 @@ void stall_finder_destroy(struct stall_finder *finder)
     map_for_each (entry, &finder->watches)
         watch_destroy(map_pointer(entry));
     map_deinit(&finder->watches);
-    if (finder->options.idle)
+    if (finder->options->idle)
         regfree(&finder->idle);
     stall_stacks_deinit(&finder->stacks);
     stall_history_deinit(&finder->history);

@@ -58,7 +58,7 @@ struct stall_options {
 
 struct stall_finder;
 
-/* Fails only for a bad expression. */
+/* Fails only for a bad expression. The options must last as long as the finder. */
 struct error *stall_finder_create(const struct profile *profile, const struct stall_options *options,
                                   struct stall_finder **created);
 void stall_finder_destroy(struct stall_finder *finder);

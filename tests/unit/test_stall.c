@@ -18,6 +18,7 @@
 struct scene {
     struct stall_listener listener;
     struct profile profile;
+    struct stall_options options;
     struct stall_finder *finder;
     bool is_live;
     uint64_t time;
@@ -59,9 +60,10 @@ static void scene_init(struct scene *scene, struct stall_options options)
     for (int id = 0; id < 2; id++)
         profile_add_thread(&scene->profile,
                            &(struct profile_thread){.pid = 100, .id = 100 + id, .is_main = !id});
-    options.over = 200 * MILLISECOND;
-    options.listener = &scene->listener;
-    assert_null(stall_finder_create(&scene->profile, &options, &scene->finder));
+    scene->options = options;
+    scene->options.over = 200 * MILLISECOND;
+    scene->options.listener = &scene->listener;
+    assert_null(stall_finder_create(&scene->profile, &scene->options, &scene->finder));
 }
 
 static void scene_deinit(struct scene *scene)
@@ -214,8 +216,7 @@ TEST(start_up_and_shutdown_are_no_stalls_but_a_hang_is)
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_SCENE scene;
-        scene_init(&scene, (struct stall_options){0});
-        scene.profile.settings.launched = cases[i].from_launch;
+        scene_init(&scene, (struct stall_options){.from_launch = cases[i].from_launch});
         spend(&scene, 400, BUSY);
         spend(&scene, 500, IDLE);
         spend(&scene, cases[i].end_time, cases[i].end);
