@@ -116,7 +116,8 @@ const struct command stalls_command = {
     .summary = "List when a thread froze, for how long, and why",
     .details =
         "A stall is a stretch in which a thread does not come back to its idle wait. Without -t, the main\n"
-        "thread is watched. FILE is a recording made with `unspool record -m wall`.",
+        "thread is watched. FILE is a recording made with `unspool record -m wall`.\n"
+        "Stacks are leaf first. Where samples differ, * marks the innermost frame that most of them share.",
     .options = OPTIONS_SAMPLING | OPTION_FILES | OPTION_OVER | OPTION_IDLE | OPTION_JSON,
     .run = run,
 };

@@ -10,8 +10,10 @@
 #include "format/escape.h"
 
 enum {
-    INNER_LINES = 12,
-    OUTER_LINES = 6,
+    ALL_LINES = 24,
+    LEAF_LINES = 5,
+    FOCUS_LINES = 14,
+    LOOP_LINES = 3,
     BRIEF_FRAMES = 5,
     BRIEF_WIDTH = 150,
     MAX_REMEMBERED_THREADS = 65536
@@ -85,31 +87,55 @@ static bool belong_together(const struct frame *one, const struct frame *other)
            (one->nameless && other->nameless && one->module && one->module == other->module);
 }
 
+struct stack_line {
+    const struct frame *frame;
+    size_t count;
+};
+
+typedef VECTOR(struct stack_line) line_list;
+
 /* Leaf first. Recursion, and a run of nameless functions in one module, take one line. */
-static void print_stack(const struct stall_printer *printer, const struct stall *stall)
+static line_list list_lines(const struct stall_printer *printer, const struct stall *stall, size_t *focus)
 {
-    frame_list frames = list_frames(printer->profile, stall->stack);
-    size_t loop = find_loop(printer, stall->thread, &frames), lines = 1;
-    for (size_t i = loop + 1; i < frames.count; i++)
-        lines += !belong_together(frames.items[i - 1], frames.items[i]);
-    for (size_t line = 0, end = frames.count; end > loop; line++) {
-        const struct frame *frame = frames.items[end - 1];
-        size_t run = 1;
-        while (end - run > loop && belong_together(frame, frames.items[end - run - 1]))
-            run++;
-        end -= run;
-        if (line >= INNER_LINES && line + OUTER_LINES < lines) {
-            fputs(line == INNER_LINES ? "    ...\n" : "", stdout);
-            continue;
-        }
-        printf("    %s", profile_string(printer->profile, frame->name));
-        if (run > 1 && frame->nameless)
-            printf(" and %zu more there", run - 1);
-        else if (run > 1)
-            printf(" (%zu times)", run);
-        putchar('\n');
+    frame_list frames = list_frames(printer->profile, stall->stack),
+               shared = list_frames(printer->profile, stall->focus);
+    line_list lines = {0};
+    for (size_t i = frames.count, loop = find_loop(printer, stall->thread, &frames); i-- > loop;) {
+        if (lines.count && belong_together(vector_last(&lines).frame, frames.items[i]))
+            vector_last(&lines).count++;
+        else
+            vector_push(&lines, {frames.items[i], 1});
+        if (i + 1 >= shared.count)
+            *focus = lines.count - 1;
     }
     vector_deinit(&frames);
+    vector_deinit(&shared);
+    return lines;
+}
+
+/* Of a deep stack, shows the leaf's end, the innermost frames that most samples share, and the loop. */
+static void print_stack(const struct stall_printer *printer, const struct stall *stall)
+{
+    size_t focus = 0;
+    line_list lines = list_lines(printer, stall, &focus);
+    bool was_shown = true;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct stack_line *line = &lines.items[i];
+        bool is_shown = lines.count <= ALL_LINES || i < LEAF_LINES || i - focus < FOCUS_LINES ||
+                        i + LOOP_LINES >= lines.count;
+        fputs(was_shown && !is_shown ? "    ...\n" : "", stdout);
+        was_shown = is_shown;
+        if (!is_shown)
+            continue;
+        printf("  %c %s", focus && i == focus ? '*' : ' ',
+               profile_string(printer->profile, line->frame->name));
+        if (line->count > 1 && line->frame->nameless)
+            printf(" and %zu more there", line->count - 1);
+        else if (line->count > 1)
+            printf(" (%zu times)", line->count);
+        putchar('\n');
+    }
+    vector_deinit(&lines);
 }
 
 static void print_witnesses(const struct profile *profile, const struct stall *stall)

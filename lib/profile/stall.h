@@ -31,6 +31,7 @@ struct stall {
     uint64_t start, duration;
     uint32_t thread;
     uint32_t stack; /* The heaviest of those that have the cause. */
+    uint32_t focus; /* As much of that stack as most of those samples share. */
     enum stall_cause cause;
     bool was_under_way; /* At the thread's first sample. */
     bool has_ended;     /* False where the samples end first. */

@@ -50,16 +50,60 @@ static uint64_t reassign(uint64_t *weight, uint64_t *opaque, enum stall_cause ca
     return weight[cause] - before;
 }
 
-static uint32_t heaviest_path(const struct stretch *stretch, enum stall_cause cause, bool takes_opaque)
+struct branch {
+    uint64_t path; /* First, as the key to sort by. */
+    uint64_t own_weight, weight;
+    const struct branch *heaviest_child;
+};
+
+typedef VECTOR(struct branch) branch_vector;
+
+static uint32_t parent_path(struct stall_stacks *stacks, uint64_t path)
 {
-    struct map_entry best = {0};
+    return stall_stacks_facts(stacks, stacks->profile->stacks.items[path].parent).path;
+}
+
+/* The call tree of the samples that have the cause. The root is first, and parents come before children. */
+static branch_vector grow_tree(const struct stretch *stretch, struct stall_stacks *stacks,
+                               enum stall_cause cause, bool takes_opaque)
+{
+    CLEANUP(map_deinit) struct map own_weights = {0};
+    map_slot(&own_weights, 0);
     map_for_each (entry, &stretch->path_weights) {
-        bool fits =
-            (uint8_t)(entry->key >> CAUSE_SHIFT) == cause || (takes_opaque && entry->key >> OPAQUE_SHIFT);
-        if (fits && (entry->value > best.value || (entry->value == best.value && entry->key < best.key)))
-            best = *entry;
+        if ((uint8_t)(entry->key >> CAUSE_SHIFT) != cause && !(takes_opaque && entry->key >> OPAQUE_SHIFT))
+            continue;
+        for (uint32_t path = (uint32_t)entry->key; !map_find(&own_weights, path);
+             path = parent_path(stacks, path))
+            map_slot(&own_weights, path);
+        *map_slot(&own_weights, (uint32_t)entry->key) += entry->value;
     }
-    return (uint32_t)best.key;
+    branch_vector tree = {0};
+    map_for_each (entry, &own_weights)
+        vector_push(&tree, {entry->key, entry->value, entry->value});
+    vector_sort(&tree, compare_leading_key);
+    for (size_t i = tree.count; i-- > 1;) {
+        const struct branch *child = &tree.items[i];
+        struct branch *parent = &tree.items[vector_rank(&tree, parent_path(stacks, child->path)) - 1];
+        parent->weight += child->weight;
+        if (!parent->heaviest_child || child->weight >= parent->heaviest_child->weight)
+            parent->heaviest_child = child;
+    }
+    return tree;
+}
+
+/* Work spread over many stacks has no heavy one, so this takes the heaviest branch at each call. */
+static void find_stack(const struct stretch *stretch, struct stall_stacks *stacks, bool takes_opaque,
+                       struct stall *stall)
+{
+    branch_vector tree = grow_tree(stretch, stacks, stall->cause, takes_opaque);
+    for (const struct branch *branch = tree.items; branch; branch = branch->heaviest_child) {
+        stall->stack = (uint32_t)branch->path;
+        if (branch->weight > tree.items->weight / 2)
+            stall->focus = stall->stack;
+        if (branch->heaviest_child && branch->own_weight > branch->heaviest_child->weight)
+            break;
+    }
+    vector_deinit(&tree);
 }
 
 void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
@@ -78,7 +122,7 @@ void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
     stall->cause = STALL_CPU;
     for (enum stall_cause cause = STALL_CPU; cause < STALL_CAUSE_COUNT; cause++)
         stall->cause = weight[cause] > weight[stall->cause] ? cause : stall->cause;
-    stall->stack = heaviest_path(stretch, stall->cause, gained[stall->cause] > stretch->weight[stall->cause]);
+    find_stack(stretch, stacks, gained[stall->cause] > stretch->weight[stall->cause], stall);
     if (stall->cause == STALL_LOCK || stall->cause == STALL_GC)
         stall_history_find_witnesses(history, stacks, stall);
 }

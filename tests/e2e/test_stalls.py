@@ -84,7 +84,7 @@ def test_a_stall_is_printed_as_it_ends_and_a_hang_at_exit(spawn):
     finally:
         deadline.cancel()
     assert watcher.wait() == 0
-    assert re.search(r"at least \d+ ms: lock \(it had not ended\)\n( .*\n)* +freeze_forever\n", rest), rest
+    assert re.search(r"at least \d+ ms: lock \(it had not ended\)\n( .*\n)*[ *]+freeze_forever\n", rest), rest
     assert "3 stalls" in rest
 
 

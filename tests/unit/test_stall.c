@@ -188,6 +188,21 @@ TEST(a_freeze_that_recurs_and_takes_most_of_the_time_is_not_the_idle_wait)
     }
 }
 
+TEST(work_spread_over_many_stacks_outweighs_one_that_recurs)
+{
+    AUTO_SCENE scene;
+    scene_init(&scene, (struct stall_options){0});
+    spend(&scene, 500, IDLE);
+    spend(&scene, 50, "main;loop;log");
+    for (int i = 0; i < 30; i++) {
+        AUTO_FREE char *names = xasprintf("main;loop;layout;part%d", i);
+        spend(&scene, i == 7 ? 20 : 10, names);
+    }
+    spend(&scene, 500, IDLE);
+    assert_string_equal(finish(&scene), "cpu 360 part7;");
+    assert_string_equal(leaf_name(&scene, scene.last.focus), "layout");
+}
+
 TEST(a_nested_loop_is_idle_too)
 {
     AUTO_SCENE scene;
@@ -282,6 +297,7 @@ int main(void)
         cmocka_unit_test(each_cause_is_told_from_the_frames),
         cmocka_unit_test(counters_explain_what_a_stripped_runtime_does_not),
         cmocka_unit_test(a_freeze_that_recurs_and_takes_most_of_the_time_is_not_the_idle_wait),
+        cmocka_unit_test(work_spread_over_many_stacks_outweighs_one_that_recurs),
         cmocka_unit_test(a_nested_loop_is_idle_too),
         cmocka_unit_test(start_up_and_shutdown_are_no_stalls_but_a_hang_is),
         cmocka_unit_test(a_busy_thread_has_no_idle_wait_unless_one_is_named),
