@@ -15,7 +15,7 @@
 
 enum { MAX_WAITING_BYTES = 64 << 20, THREAD_STACK_SIZE = 8 << 20 };
 #define COUNTER_INTERVAL_IN_WALL_MODE (4 * MILLISECOND)
-#define COUNTER_INTERVAL_IN_CPU_MODE (50 * MILLISECOND)
+#define COUNTER_INTERVAL_IN_CPU_MODE (250 * MILLISECOND)
 /* A target on a hung file system can block a read of its memory for good. */
 #define TIME_TO_END (5 * SECOND)
 

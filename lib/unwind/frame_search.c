@@ -15,11 +15,11 @@ static bool reaches_root(struct stepper *stepper, const struct cursor *start, ui
     return reason == STOP_ROOT;
 }
 
-/* A call through a pointer, or through another module's PLT, may lead anywhere. */
-static bool may_lead_anywhere(const struct cursor *frame, const struct cursor *caller)
+/* 0 for a call through a pointer, or a signal, which may lead anywhere. */
+static uint64_t callee_of(const struct stepper *stepper, const struct cursor *caller)
 {
-    return !caller->site->callee || caller->site->stated.kind == RULE_SIGNAL ||
-           caller->site->region->module != frame->site->region->module;
+    uint64_t callee = caller->site->callee;
+    return callee ? stepper->arch->resolve_stub(&space_process(stepper->sites->space)->memory, callee) : 0;
 }
 
 static bool could_be_frame_record(struct stepper *stepper, const struct frame_rule *rule, uint64_t pointer)
@@ -64,8 +64,9 @@ bool frame_search(struct stepper *stepper, const struct cursor *frame, struct cu
         if (!stepped)
             continue;
         /* Dead frames leave return addresses behind, so a call to this very function beats a nearer one. */
-        bool is_exact = candidate.site->callee == function.start;
-        if (!is_exact && (found || !may_lead_anywhere(frame, &candidate)))
+        uint64_t callee = callee_of(stepper, &candidate);
+        bool is_exact = callee == function.start;
+        if (!is_exact && (found || (callee && !frame->site->identity)))
             continue;
         candidates++;
         if (!reaches_root(stepper, &candidate, &missing_address))

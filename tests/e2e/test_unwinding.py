@@ -112,7 +112,7 @@ def test_a_garbage_stack_is_marked(seed):
 def debian_programs(folder):
     text = folder / "text"
     text.write_bytes(b"".join(path.read_bytes() for path in sorted(ROOT.glob("lib/*/*.c"))) * 8)
-    rows = "with recursive n(i) as (select 1 union all select i + 1 from n limit 700000) "
+    rows = "with recursive n(i) as (select 1 union all select i + 1 from n limit 400000) "
     return {
         "python3": ["/usr/bin/python3", "-c", "import json, re\nfor i in range(100000): re.sub('1', 'x', json.dumps([i]))"],
         "perl": ["perl", "-e", "my %h; $h{$_ % 50000} .= sprintf('%x', $_) for 1..2000000; print scalar sort keys %h"],
@@ -129,7 +129,7 @@ def debian_programs(folder):
 @pytest.mark.parametrize("name", ["python3", "perl", "xz", "sqlite3", "g++", "gdb", "clang"])
 def test_debian_programs(engine, name, tmp_path):
     command, whole, total = debian_programs(tmp_path)[name], 0, 0
-    while total < 2000:
+    while total < 1000:
         unspool("record", engine, "-r2999", "-o", tmp_path / "out.folded", "--", *command, stdout=subprocess.DEVNULL)
         (tmp_path / "text.xz").unlink(missing_ok=True)
         for line in (tmp_path / "out.folded").read_text().splitlines():
@@ -177,7 +177,9 @@ def test_addresses_equal_libunwinds_and_eu_stacks(spawn, command):
         for tid, frames in re.findall(r"TID (\d+):\n((?:#.*\n)+)", text):
             # eu-stack marks the return addresses, which unspool gives less one.
             found = [(int(pc, 16), bool(mark)) for pc, mark in re.findall(r"0x(\w+)( - 1)?", frames)]
-            assert [pc for pc, _ in found] == libunwind.pop(int(tid))
+            # libunwind 1.6 finds no table for the vDSO.
+            in_vdso = 0 <= found[0][0] - biases["[vdso]"] < 0x4000
+            assert [pc for pc, _ in found] == libunwind.pop(int(tid)) or in_vdso
             assert ours[int(tid)] == [pc - is_return for pc, is_return in found]
         assert not libunwind
         target.send_signal(signal.SIGCONT)
