@@ -41,6 +41,9 @@ static void print_side_effects(const struct target_statistics *target)
 {
     if (target->lost_samples)
         terminal_say("%" PRIu64 " samples lost; a lower --rate loses fewer", target->lost_samples);
+    if (target->restarted_calls)
+        terminal_say("%" PRIu64 " system calls met a stop on their way in, and were restarted",
+                     target->restarted_calls);
     if (target->partial_transfers)
         terminal_say("%" PRIu64 " partial reads or writes: a stop made them return early, which is legal; "
                      "--engine perf avoids it",

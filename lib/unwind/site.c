@@ -174,6 +174,7 @@ static void fill_site(struct site_cache *cache, struct site *site, const struct 
                           .time = cache->time,
                           .managed_bounds = {code->start, code->end},
                           .keeps_frame_pointer = code->keeps_frame_pointer,
+                          .follows_call = code->calls_by_jumping ? YES : UNASKED,
                           .has_stated_rule = true};
     if (!find_stated_rule(cache, site, code))
         site->stated.kind = RULE_NONE;
