@@ -122,6 +122,11 @@ int screen_height(void)
     return LINES;
 }
 
+void screen_erase(void)
+{
+    erase();
+}
+
 void screen_put_line(int row, enum line_style style, const char *text)
 {
     static const int attributes[] = {[LINE_BOLD] = A_BOLD, [LINE_REVERSED] = A_REVERSE};
@@ -147,5 +152,4 @@ void screen_show(bool repaint)
 {
     clearok(stdscr, repaint);
     refresh();
-    erase();
 }

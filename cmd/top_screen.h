@@ -13,6 +13,7 @@ void screen_close(void);
 /* A curses key code, or -1 where none is waiting. */
 int screen_read_key(void);
 int screen_height(void);
+void screen_erase(void);
 /* Cuts the text at the screen's edge. */
 void screen_put_line(int row, enum line_style style, const char *text);
 /* `repaint` also wipes what another program has printed. */

@@ -170,6 +170,7 @@ void top_view_draw(struct top_view *view, bool repaint)
 {
     size_t count = view->table.count, rows = MIN(page_rows(), count);
     view->scroll = MIN(view->scroll, count - rows);
+    screen_erase();
     draw_header(view);
     AUTO_TEXT line = {0};
     for (size_t i = 0; i < rows; i++) {

@@ -5,10 +5,13 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 
 import pytest
 
 from harness import UNSPOOL, build, unspool, wait_until
+
+SCRIPT = "{top}; s=$?; stty -g >after; echo status=$s"
 
 
 @pytest.fixture
@@ -19,11 +22,11 @@ def target(spawn):
 class Terminal:
     """Runs top in a tmux server of its own, and then reports the exit status and the terminal's modes."""
 
-    def __init__(self, folder, arguments):
+    def __init__(self, folder, arguments, script=SCRIPT):
         self.folder = folder
         top = shlex.join(["sh", "-c", 'echo $$ >pid; exec "$@"', "-", UNSPOOL, "top", *map(str, arguments)])
-        script = f"ulimit -c 0; stty -g >before; {top}; s=$?; stty -g >after; echo status=$s; exec cat"
-        self.tmux("new-session", "-d", "-x", 100, "-y", 20, "-c", folder, "sh", "-c", "trap : INT; " + script)
+        script = f"ulimit -c 0; trap : INT; stty -g >before; {script.format(top=top)}; exec cat"
+        self.tmux("new-session", "-d", "-x", 100, "-y", 20, "-c", folder, "sh", "-c", script)
 
     def tmux(self, *arguments):
         command = ["tmux", "-u", "-f", "/dev/null", "-S", self.folder / "socket", *arguments]
@@ -54,8 +57,8 @@ class Terminal:
 def top(public_path):
     opened = []
 
-    def start(*arguments):
-        opened.append(Terminal(public_path, ["--interval", "100ms", *arguments]))
+    def start(*arguments, **options):
+        opened.append(Terminal(public_path, ["--interval", "100ms", *arguments], **options))
         return opened[0]
 
     yield start
@@ -72,8 +75,12 @@ def test_keys_and_resizing(top, target):
     assert set(names(screen)[:2]) == {"inner_step", "spin_right"}
 
     terminal.press("p", "s")
-    screen = terminal.wait_for("PAUSED  Sorted by total", r"Function\s+0 +0.0% +\d+ +100.0%")
+    terminal.wait_for("PAUSED  Sorted by total", r"Function\s+0 +0.0% +\d+ +100.0%")
     paused = terminal.samples()
+    screen = terminal.wait_for("PAUSED", "spin_left", "spin_right", "q quit")
+    for _ in range(10):
+        time.sleep(0.03)
+        assert terminal.screen() == screen
     terminal.press("s")
     terminal.wait_for("by name")
     wait_until(lambda: (shown := names(terminal.screen())) == sorted(shown))
@@ -114,6 +121,27 @@ def test_the_terminal_is_restored_on_any_exit(ending, top, target):
     else:
         os.kill(int((terminal.folder / "pid").read_text()), signal.Signals[ending])
     terminal.check_restored(128 + signal.Signals[ending] if ending in ("SIGQUIT", "SIGABRT") else 0)
+
+
+def test_suspending_restores_the_terminal_until_it_resumes(top, target):
+    terminal = top("-p", target.pid, script=f"set -m; {SCRIPT}; read line; fg; echo resumed=$?")
+    terminal.wait_for("spin_right", "q quit")
+    terminal.press("C-z")
+    terminal.check_restored(128 + signal.SIGTSTP)
+    terminal.press("Enter")
+    terminal.wait_for("spin_right", "q quit")
+    terminal.press("q")
+    terminal.wait_for("resumed=0", without="q quit")
+
+
+def test_what_a_launched_command_prints_is_wiped(top):
+    terminal = top("--", "sh", "-c", "until [ -e go ]; do :; done; seq 900 999; : >printed; exec sleep 100")
+    terminal.wait_for("q quit")
+    (terminal.folder / "go").touch()
+    wait_until((terminal.folder / "printed").exists)
+    terminal.wait_for(r"\Ash -c until", "q quit", without="\n998")
+    terminal.press("C-c")
+    terminal.check_restored(128 + signal.SIGINT)
 
 
 @pytest.mark.sanitized
