@@ -35,6 +35,7 @@ static void put_facts(const struct page *page)
     fprintf(stream, "],\"started\":%" PRIu64 ",\"from\":%" PRIu64 ",\"to\":%" PRIu64 ",\"period\":%.3f",
             settings->start_time / MILLISECOND, page->report->from / MICROSECOND,
             settings->duration / MICROSECOND + 1, (double)settings->period / MICROSECOND);
+    fprintf(stream, ",\"wall\":%s", settings->wall ? "true" : "false");
 }
 
 static void put_nodes(struct page *page)

@@ -8,7 +8,7 @@
 #include "format/shade.h"
 
 enum { WIDTH = 1200, MARGIN = 10, HEADER = 56, ROW = 16, TINTS = 3, MAX_TITLE = 130 };
-static const double narrowest_box = 0.5, character_width = 6.7;
+static const double narrowest_box = 1, character_width = 6.7;
 
 static const struct {
     const char *name, *tints[TINTS];
@@ -45,24 +45,30 @@ static size_t fit(const char *text, size_t length, size_t columns)
     return length;
 }
 
+static bool fits(const char *start, const char *end, size_t columns)
+{
+    return start + fit(start, (size_t)(end - start), columns) == end;
+}
+
 static void put_clipped(FILE *stream, const char *text, size_t length, size_t columns)
 {
-    bool is_whole = fit(text, length, columns) == length;
+    bool is_whole = fits(text, text + length, columns);
     put_xml_text(stream, text, is_whole ? length : fit(text, length, columns - 1));
     fputs(is_whole ? "" : "\u2026", stream);
 }
 
-/* A method's name sheds its parameters, then its namespaces, before its end is cut. */
+/* A method's name sheds its parameters, then its namespaces, then its class, before its end is cut. */
 static void put_caption(FILE *stream, const char *name, size_t columns)
 {
     size_t length = strlen(name);
     const char *parameters = strstr(name, " (");
-    if (parameters && fit(name, length, columns) < length)
-        length = (size_t)(parameters - name);
-    const char *end = name + length, *method = memchr(name, ':', length);
+    const char *end = parameters && !fits(name, name + length, columns) ? parameters : name + length;
+    const char *method = memchr(name, ':', (size_t)(end - name));
     for (const char *at = name; method && at < method && !strchr("<[", *at); at++)
-        if (*at == '.' && fit(name, (size_t)(end - name), columns) < (size_t)(end - name))
+        if (*at == '.' && !fits(name, end, columns))
             name = at + 1;
+    if (method && method[1] != ':' && !fits(name, end, columns))
+        name = method + 1;
     put_clipped(stream, name, (size_t)(end - name), columns);
 }
 

@@ -42,7 +42,7 @@ export class FlameGraph {
     this.sheet = new Sheet(scroller, () => this.draw());
     scroller.addEventListener("mousemove", (event) => this.hover(event));
     scroller.addEventListener("mouseleave", () => this.hover(null));
-    scroller.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)));
+    scroller.addEventListener("click", (event) => this.zoomTo(this.cellAt(event)?.box ?? null));
   }
 
   /** @param {BoxTree} tree */
@@ -151,17 +151,18 @@ export class FlameGraph {
   }
 
   /** @param {MouseEvent} event */
-  boxAt(event) {
+  cellAt(event) {
     this.layOut();
     const { x, y } = this.sheet.pointOf(event);
     const row = this.rows[Math.floor(y / ROW_HEIGHT)] ?? [];
-    return row.find((cell) => x >= cell.x && x < cell.x + cell.width)?.box ?? null;
+    return row.find((cell) => x >= cell.x && x < cell.x + cell.width);
   }
 
   /** @param {MouseEvent | null} event */
   hover(event) {
-    const box = event && this.boxAt(event);
-    if (event && box) showTooltip(event, this.describe(box));
+    const cell = event && this.cellAt(event);
+    const box = cell?.box ?? null;
+    if (event && cell) showTooltip(event, box ? this.describe(box) : ["Frames too thin to draw"]);
     else hideTooltip();
     if (box !== this.hovered) this.sheet.redraw();
     this.hovered = box;

@@ -13,6 +13,7 @@
  * @property {number} from
  * @property {number} to
  * @property {number} period 0 where the profile has no times.
+ * @property {boolean} wall
  * @property {boolean} mono
  * @property {string[]} activities
  * @property {string[]} strings
@@ -24,7 +25,7 @@
  */
 
 export const SHADES = ["native", "managed", "inlined", "waiting", "other"];
-export const ACTIVITY_COLOURS = ["managed", "jit", "gc", "native", "waiting"];
+export const ACTIVITY_COLOURS = ["managed", "jit", "gc", "native", "idle"];
 export const RUN_FIELDS = 5;
 
 export class Profile {

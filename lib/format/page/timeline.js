@@ -53,7 +53,8 @@ export class Timeline {
   /** @param {Stall} stall */
   addStall(stall) {
     const summary = `${stall.cause}, ${formatDuration(stall.duration)}`;
-    const button = element("button", stall.duration / this.length > 0.015 ? summary : "", {
+    const share = stall.duration / this.length;
+    const button = element("button", share > 0.1 ? summary : share > 0.025 ? stall.cause : "", {
       left: this.cssShare(stall.start - this.data.from),
       width: this.cssShare(stall.duration),
     });
@@ -173,8 +174,8 @@ export class Timeline {
     for (let bin = 0; bin < count; bin++) {
       const shares = bins.subarray(bin * colours.length, (bin + 1) * colours.length);
       const sum = shares.reduce((a, b) => a + b);
-      // Jitter makes a busy thread's bins uneven, so a nearly full one is drawn full.
-      const scale = (LANE_HEIGHT - 4) / Math.max(sum, 0.75);
+      // Jitter makes a busy thread's bins uneven, so a nearly full one is drawn full. In wall time, all are.
+      const scale = (LANE_HEIGHT - 4) / Math.max(sum, this.data.wall ? 0 : 0.75);
       const left = Math.round((bin * width) / count);
       const right = Math.round(((bin + 1) * width) / count);
       let y = (lane + 1) * LANE_HEIGHT - 2;
