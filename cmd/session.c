@@ -13,6 +13,8 @@
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
 
+enum { STACKS_BEFORE_SWEEP = 1 << 18 };
+
 struct held_warnings {
     struct warnings warnings;
     VECTOR(char *) messages;
@@ -54,10 +56,21 @@ static struct sampler_options translate(const struct options *options, const str
     };
 }
 
-static struct error *follow(struct sampler *sampler, const struct profile *profile,
-                            struct session_hooks *hooks, bool shows_progress)
+/* Returns the size at which to sweep again. */
+static size_t sweep_stacks(struct sampler *sampler, struct profile *profile, struct session_hooks *hooks)
+{
+    CLEANUP(stack_sweep_deinit) struct stack_sweep sweep;
+    stack_sweep_init(&sweep, profile);
+    sampler_keep_stacks(sampler, &sweep);
+    hooks->keep_stacks(hooks, &sweep);
+    return MAX(2 * profile->stacks.count, (size_t)STACKS_BEFORE_SWEEP);
+}
+
+static struct error *follow(struct sampler *sampler, struct profile *profile, struct session_hooks *hooks,
+                            bool shows_progress)
 {
     uint64_t shown_time = 0;
+    size_t sweep_size = STACKS_BEFORE_SWEEP;
     for (bool has_ended = false; !has_ended;) {
         bool stop = signals_stop_requested();
         if (stop)
@@ -67,6 +80,8 @@ static struct error *follow(struct sampler *sampler, const struct profile *profi
             TRY(hooks->idle(hooks, &stop));
         if (stop)
             sampler_stop(sampler);
+        if (hooks->keep_stacks && profile->stacks.count >= sweep_size)
+            sweep_size = sweep_stacks(sampler, profile, hooks);
         if (shows_progress && profile->settings.duration >= shown_time + PROGRESS_INTERVAL) {
             shown_time = profile->settings.duration;
             terminal_progress("%" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends", shown_time / SECOND,

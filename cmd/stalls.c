@@ -30,6 +30,14 @@ static struct error *idle(struct session_hooks *hooks, bool *stop)
     return terminal_flush_stdout();
 }
 
+static void keep_stacks(struct session_hooks *hooks, struct stack_sweep *sweep)
+{
+    struct stalls *stalls = CONTAINER_OF(hooks, struct stalls, hooks);
+    map_for_each (entry, &stalls->printer.idle_stacks)
+        entry->value = stack_sweep_keep(sweep, (uint32_t)entry->value);
+    stall_finder_keep_stacks(stalls->finder, sweep);
+}
+
 static struct error *finish(struct session_hooks *hooks)
 {
     struct stalls *stalls = CONTAINER_OF(hooks, struct stalls, hooks);
@@ -85,8 +93,9 @@ static struct error *read_recording(struct stalls *stalls)
 static struct error *run(const struct options *options, int *status)
 {
     CLEANUP(stalls_deinit)
-    struct stalls stalls = {.hooks = {.idle = idle, .finish = finish, .result_on_stdout = true},
-                            .options = options};
+    struct stalls stalls = {
+        .hooks = {.idle = idle, .finish = finish, .keep_stacks = keep_stacks, .result_on_stdout = true},
+        .options = options};
     profile_init(&stalls.profile);
     stall_printer_init(&stalls.printer, &stalls.profile);
     stalls.printer.json = options_has(options, OPTION_JSON);

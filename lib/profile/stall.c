@@ -35,6 +35,7 @@ struct stall_finder {
     struct stall_stacks stacks;
     struct stall_history history;
     struct map watches; /* By thread. */
+    uint64_t first_time;
     size_t sample_count, watched_count;
 };
 
@@ -177,10 +178,10 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
                                 .judged_time = sample->time};
         map_put_pointer(&finder->watches, sample->thread, watch);
         /* What comes before the first idle wait is start-up, where the thread is seen from its start. */
-        const struct sample *first = finder->history.samples.items;
+
         watch->is_starting =
             finder->options->from_launch ||
-            sample->time > first->time + MAX(100 * MILLISECOND, 4 * finder->profile->settings.period);
+            sample->time > finder->first_time + MAX(100 * MILLISECOND, 4 * finder->profile->settings.period);
     }
     if (!watch->is_watched && watch->name != thread->name) {
         const char *const *patterns = finder->options->threads;
@@ -198,6 +199,7 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
 static struct error *add_sample(struct profile_sink *sink, const struct sample *sample)
 {
     struct stall_finder *finder = CONTAINER_OF(sink, struct stall_finder, sink);
+    finder->first_time = finder->sample_count ? finder->first_time : sample->time;
     stall_history_add_sample(&finder->history, sample);
     struct watch *watch = find_watch(finder, sample);
     if (watch->is_watched)
@@ -260,6 +262,24 @@ struct profile_sink *stall_finder_sink(struct stall_finder *finder)
 void stall_finder_catch_up(struct stall_finder *finder)
 {
     run_round(finder, false, false);
+}
+
+void stall_finder_keep_stacks(struct stall_finder *finder, struct stack_sweep *sweep)
+{
+    stall_stacks_deinit(&finder->stacks);
+    stall_history_keep_stacks(&finder->history, sweep);
+    map_for_each (entry, &finder->watches) {
+        struct watch *watch = map_pointer(entry);
+        watch->idle_stack = stack_sweep_keep(sweep, watch->idle_stack);
+        watch->last_place = 0;
+        watch->last_place_is_idle = false;
+        vector_for_each (sample, &watch->pending)
+            sample->stack = stack_sweep_keep(sweep, sample->stack);
+        idle_election_keep_stacks(&watch->election, &finder->stacks, sweep);
+        stretch_keep_stacks(&watch->stretch, &finder->stacks, sweep);
+    }
+    /* Samples that wait for an idle wait would hold on to their stacks through the next sweep too. */
+    run_round(finder, true, false);
 }
 
 size_t stall_finder_finish(struct stall_finder *finder)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/stack_sweep.h"
 
 enum stall_cause {
     STALL_CPU,
@@ -68,6 +68,7 @@ void stall_finder_destroy(struct stall_finder *finder);
 struct profile_sink *stall_finder_sink(struct stall_finder *finder);
 /* For live use: reports what has ended. Without it, the idle wait is chosen from more evidence. */
 void stall_finder_catch_up(struct stall_finder *finder);
+void stall_finder_keep_stacks(struct stall_finder *finder, struct stack_sweep *sweep);
 /* Reports the rest. Returns how many threads were watched. */
 size_t stall_finder_finish(struct stall_finder *finder);
 

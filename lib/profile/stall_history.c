@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { KEPT_READINGS = 1 << 15, MAX_COUNTERS = 1 << 16 };
+enum { SAMPLES_AFTER_SWEEP = 1024, KEPT_READINGS = 1 << 15, MAX_COUNTERS = 1 << 16 };
 
 #define keep_latest(vector, kept) \
     do { \
@@ -48,6 +48,13 @@ void stall_history_add_reading(struct stall_history *history, const struct profi
                     {time, ticks * MONO_TIME_UNIT, reading->pid, is_jit ? STALL_JIT : STALL_GC});
     }
     *map_slot(&history->counter_values, key) = value;
+}
+
+void stall_history_keep_stacks(struct stall_history *history, struct stack_sweep *sweep)
+{
+    keep_latest(&history->samples, SAMPLES_AFTER_SWEEP);
+    vector_for_each (sample, &history->samples)
+        sample->stack = stack_sweep_keep(sweep, sample->stack);
 }
 
 uint64_t stall_history_work(const struct stall_history *history, int32_t pid, enum stall_cause cause,

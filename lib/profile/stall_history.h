@@ -25,6 +25,9 @@ void stall_history_add_sample(struct stall_history *history, const struct sample
 void stall_history_add_reading(struct stall_history *history, const struct profile *profile,
                                const struct counter_reading *reading);
 
+/* Only the very latest samples keep their stacks; the others go. */
+void stall_history_keep_stacks(struct stall_history *history, struct stack_sweep *sweep);
+
 /* The time that readings in (from, to] added to the counters of STALL_GC or STALL_JIT. */
 uint64_t stall_history_work(const struct stall_history *history, int32_t pid, enum stall_cause cause,
                             uint64_t from, uint64_t to);

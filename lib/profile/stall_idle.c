@@ -57,6 +57,16 @@ void idle_election_add(struct idle_election *election, struct stall_stacks *stac
     election->last_place = place;
 }
 
+void idle_election_keep_stacks(struct idle_election *election, struct stall_stacks *stacks,
+                               struct stack_sweep *sweep)
+{
+    election->last_place = stall_stacks_facts(stacks, stack_sweep_keep(sweep, election->last_place)).place;
+    vector_for_each (candidate, &election->candidates) {
+        candidate->stack = stack_sweep_keep(sweep, candidate->stack);
+        candidate->place = stall_stacks_facts(stacks, candidate->stack).place;
+    }
+}
+
 /*
  * A thread comes back to its idle wait after every other one. That is not enough where two alternate, so it
  * also counts that an idle wait tends to be a wait for events, to lie near the root and to take more time.

@@ -20,5 +20,7 @@ struct idle_election {
 void idle_election_deinit(struct idle_election *election);
 void idle_election_add(struct idle_election *election, struct stall_stacks *stacks,
                        const struct sample *sample);
+void idle_election_keep_stacks(struct idle_election *election, struct stall_stacks *stacks,
+                               struct stack_sweep *sweep);
 /* NULL where there is none; or, unless it is the last chance, where the evidence is still thin. */
 const struct idle_candidate *idle_election_winner(const struct idle_election *election, bool is_last_chance);

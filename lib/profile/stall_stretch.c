@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { MAX_PATHS = 16384, CAUSE_SHIFT = 32, OPAQUE_SHIFT = 40 };
+enum { MAX_PATHS = 4096, CAUSE_SHIFT = 32, OPAQUE_SHIFT = 40 };
 
 void stretch_deinit(struct stretch *stretch)
 {
@@ -33,6 +33,17 @@ void stretch_add(struct stretch *stretch, struct stall_stacks *stacks, const str
     uint64_t key = stall_stacks_facts(stacks, sample->stack).path | (uint64_t)found.cause << CAUSE_SHIFT |
                    (uint64_t)found.is_opaque << OPAQUE_SHIFT;
     *map_slot(&stretch->path_weights, key) += sample->weight;
+}
+
+void stretch_keep_stacks(struct stretch *stretch, struct stall_stacks *stacks, struct stack_sweep *sweep)
+{
+    struct map kept = {0};
+    map_for_each (entry, &stretch->path_weights) {
+        uint32_t path = stall_stacks_facts(stacks, stack_sweep_keep(sweep, (uint32_t)entry->key)).path;
+        *map_slot(&kept, entry->key >> CAUSE_SHIFT << CAUSE_SHIFT | path) = entry->value;
+    }
+    map_deinit(&stretch->path_weights);
+    stretch->path_weights = kept;
 }
 
 /* Where the counters show more of a cause than the frames do, it is what the opaque samples were. */

@@ -15,6 +15,7 @@ struct stretch {
 
 void stretch_deinit(struct stretch *stretch);
 void stretch_add(struct stretch *stretch, struct stall_stacks *stacks, const struct sample *sample);
+void stretch_keep_stacks(struct stretch *stretch, struct stall_stacks *stacks, struct stack_sweep *sweep);
 /* Fills in the cause, stack and witnesses of a stall that has its thread and times. */
 void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
                      const struct stall_history *history, struct stall *stall);

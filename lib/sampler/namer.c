@@ -222,6 +222,14 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
     return NULL;
 }
 
+void namer_keep_stacks(struct namer *namer, struct stack_sweep *sweep)
+{
+    activity_cache_deinit(&namer->split.cache);
+    vector_for_each (thread, &namer->threads)
+        vector_for_each (level, &thread->levels)
+            level->stack = stack_sweep_keep(sweep, level->stack);
+}
+
 void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
 {
     summary->split = &namer->split;

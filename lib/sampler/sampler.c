@@ -250,6 +250,11 @@ struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct pro
     return error;
 }
 
+void sampler_keep_stacks(struct sampler *sampler, struct stack_sweep *sweep)
+{
+    namer_keep_stacks(sampler->namer, sweep);
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     if (atomic_exchange(&sampler->should_stop, true))

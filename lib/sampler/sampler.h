@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/stack_sweep.h"
 #include "profile/time_split.h"
 #include "runtime/runtime.h"
 #include "target/target.h"
@@ -49,6 +50,7 @@ int32_t sampler_pid(const struct sampler *sampler);
 /* Waits until sampling has ended, a signal comes or the time is over; then feeds the sink what has come. */
 struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct profile_sink *sink,
                            bool *has_ended);
+void sampler_keep_stacks(struct sampler *sampler, struct stack_sweep *sweep);
 /* Asks it to end. Polling goes on until it has. */
 void sampler_stop(struct sampler *sampler);
 struct sampler_summary sampler_summarize(const struct sampler *sampler);

@@ -88,6 +88,16 @@ def test_a_stall_is_printed_as_it_ends_and_a_hang_at_exit(spawn):
     assert "3 stalls" in rest
 
 
+@pytest.mark.sanitized
+def test_stalls_keep_their_names_while_old_stacks_are_swept_out():
+    result = unspool("stalls", "--json", "--engine=ptrace", "-r", 299, "--", freezes(),
+                     *["tangle"] * 4, "sleep")
+    stalls = json.loads(result.stdout)["stalls"]
+    planted = [frame for stall in stalls for frame in stall["stack"] if frame.startswith("freeze_")]
+    assert planted == ["freeze_tangle"] * 4 + ["freeze_sleep"]
+    assert result.stderr.count("Idle wait") == 1
+
+
 def test_a_recording_gives_the_command_that_shows_each_stall(tmp_path):
     path = tmp_path / "it's frozen.unspool"
     unspool("record", "-m", "wall", "-o", path, "--", freezes(), "cpu", "sleep")

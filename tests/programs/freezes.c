@@ -1,7 +1,7 @@
 /*
- * An event loop that freezes once for each argument: cpu, lock, sleep, io, library-load, other or forever.
- * Prints "CAUSE START_MS DURATION_MS" after each. $SLOW_LIBRARY is freezes_library.c, built.
- * With "wait" as an argument, it idles until a line comes on stdin.
+ * An event loop that freezes once for each argument: cpu, lock, sleep, io, library-load, other, tangle or
+ * forever. Prints "CAUSE START_MS DURATION_MS" after each. $SLOW_LIBRARY is freezes_library.c, built. With
+ * "wait" as an argument, it idles until a line comes on stdin.
  */
 #include <dlfcn.h>
 #include <poll.h>
@@ -64,6 +64,26 @@ SEPARATE void freeze_cpu(void)
     spin(FREEZE_MS);
 }
 
+/* Two call sites at each level, so that no two samples share much of a stack. */
+SEPARATE void descend(int depth, unsigned choices)
+{
+    if (!depth) {
+        spin(1);
+    } else if (choices >> 16 & 1) {
+        descend(depth - 1, choices * 1103515245 + 12345);
+        __asm__ volatile("nop");
+    } else {
+        descend(depth - 1, choices * 1103515245 + 12345);
+    }
+}
+
+SEPARATE void freeze_tangle(void)
+{
+    static unsigned seed;
+    for (double end = now_ms() + FREEZE_MS; now_ms() < end;)
+        descend(3000, seed++);
+}
+
 SEPARATE void freeze_lock(void)
 {
     char byte;
@@ -118,13 +138,9 @@ SEPARATE int wait_for_events(int fd)
 static const struct {
     const char *name;
     void (*run)(void);
-} freezes[] = {{"cpu", freeze_cpu},
-               {"lock", freeze_lock},
-               {"sleep", freeze_sleep},
-               {"io", freeze_io},
-               {"library-load", freeze_library_load},
-               {"other", freeze_other},
-               {"forever", freeze_forever}};
+} freezes[] = {{"cpu", freeze_cpu},     {"tangle", freeze_tangle},  {"lock", freeze_lock},
+               {"sleep", freeze_sleep}, {"io", freeze_io},          {"library-load", freeze_library_load},
+               {"other", freeze_other}, {"forever", freeze_forever}};
 
 int main(int count, char **arguments)
 {

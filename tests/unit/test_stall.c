@@ -266,6 +266,33 @@ TEST(a_pause_in_the_sampling_is_no_stall)
     assert_string_equal(finish(&scene), "");
 }
 
+TEST(sweeps_keep_the_table_small_and_change_no_result)
+{
+    AUTO_TEXT expected = {0};
+    AUTO_SCENE scene;
+    scene_init(&scene, (struct stall_options){0});
+    scene.is_live = true;
+    for (int round = 0; round < 400; round++) {
+        scene.other_thread = NULL;
+        spend(&scene, 300, IDLE);
+        for (int step = 0; step < 30; step++) {
+            AUTO_FREE char *novel = xasprintf("start;hold;f%d;g%d;h", round, step);
+            scene.other_thread = novel;
+            spend(&scene, 10, "main;loop;pthread_mutex_lock;[futex]");
+            if (round % 10 == 9 && step == round / 10 % 30) {
+                CLEANUP(stack_sweep_deinit) struct stack_sweep sweep;
+                stack_sweep_init(&sweep, &scene.profile);
+                stall_finder_keep_stacks(scene.finder, &sweep);
+            }
+        }
+        text_append(&expected, "lock 300 [futex];");
+        assert_in_range(scene.profile.stacks.count, 1, 3000);
+    }
+    spend(&scene, 100, IDLE);
+    assert_string_equal(finish(&scene), expected.data);
+    assert_int_equal(scene.idle_choices, 1);
+}
+
 /* An hour, which is several times what the finder keeps. */
 TEST(every_stall_of_a_long_run_is_found_with_its_witness)
 {
@@ -302,6 +329,7 @@ int main(void)
         cmocka_unit_test(start_up_and_shutdown_are_no_stalls_but_a_hang_is),
         cmocka_unit_test(a_busy_thread_has_no_idle_wait_unless_one_is_named),
         cmocka_unit_test(a_pause_in_the_sampling_is_no_stall),
+        cmocka_unit_test(sweeps_keep_the_table_small_and_change_no_result),
         cmocka_unit_test(every_stall_of_a_long_run_is_found_with_its_witness),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
