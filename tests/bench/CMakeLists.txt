@@ -1,0 +1,2 @@
+add_executable(unwind_speed EXCLUDE_FROM_ALL unwind_speed.c)
+target_link_libraries(unwind_speed PRIVATE unspool_sampler)

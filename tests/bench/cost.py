@@ -1,0 +1,197 @@
+"""Every figure is a median over rounds in which the rivals take turns, with the lowest and highest beside it."""
+import contextlib
+import os
+import pathlib
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from harness import ROOT, UNSPOOL, build
+
+ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
+ENGINES = ("ptrace", "perf")
+SCRATCH = tempfile.TemporaryDirectory()
+PERF_DATA = f"{SCRATCH.name}/perf.data"
+GAPS = build("../bench/gaps.c")
+MONO_GAPS = build("../bench/Gaps.cs")
+REFERENCE = build("../bench/reference_sampler.c", "-lunwind-ptrace", "-lunwind-generic")
+# Each with the smallest copy that lets perf reach its first frame, or the largest that there is.
+WORKLOADS = {
+    "50 frames": ([GAPS, 50, 0], 12288),
+    "python3": (["/usr/bin/python3", ROOT / "tests/bench/gaps.py"], 4096),
+    "mono": (["mono", MONO_GAPS, 0], 8192),
+    "10,000 frames": ([GAPS, 10000, 0], 65528),
+    "1,000 threads": ([GAPS, 50, 1000], 12288),
+}
+
+
+@contextlib.contextmanager
+def running(command):
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+    try:
+        process.stdout.readline()
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def limit_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+
+class Run:
+    """One command, run to its end: its output, and what it used."""
+
+    def __init__(self, *command, **options):
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
+            start = time.monotonic()
+            process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=messages, **options)
+            _, status, usage = os.wait4(process.pid, 0)
+            self.seconds = time.monotonic() - start
+            output.seek(0)
+            messages.seek(0)
+            self.output = output.read(1000).decode(errors="replace")
+            self.messages = messages.read().decode(errors="replace")
+        assert status == 0, (command, self.messages)
+        self.cpu = usage.ru_utime + usage.ru_stime
+        self.megabytes = usage.ru_maxrss / 1024
+
+
+def record(engine, pid, seconds, *options, **settings):
+    return Run(UNSPOOL, "record", f"--engine={engine}", f"-d{seconds}", "-p", pid, *options, **settings)
+
+
+def perf_record(pid, seconds, copy):
+    return Run("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F999", f"--call-graph=dwarf,{copy}", "-o", PERF_DATA,
+               "-p", pid, "--", "sleep", seconds)
+
+
+def by_turns(measures):
+    results = {name: [] for name in measures}
+    for _ in range(ROUNDS):
+        for name, measure in measures.items():
+            results[name].append(measure())
+    return results
+
+
+def spread(values):
+    digits = 0 if statistics.median(values) >= 100 else 1 if statistics.median(values) >= 10 else 2
+    return "{:.{d}f} ({:.{d}f}-{:.{d}f})".format(statistics.median(values), min(values), max(values), d=digits)
+
+
+def ratio(ours, theirs):
+    return f"{statistics.median(ours) / statistics.median(theirs):.2f}"
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def missing_percent(target, sample):
+    """The median of the target's own 100 ms windows, from the middle of the time that `sample` took."""
+    start = time.monotonic()
+    sample()
+    end, windows = time.monotonic(), []
+    while True:
+        moment, share = map(float, target.stdout.readline().split())
+        if moment > end - 0.45:
+            return 100 * statistics.median(windows)
+        if moment > max(start + 0.4, end - 1.6):
+            windows.append(share)
+
+
+def time_taken():
+    heading("% of the target's time, 999 Hz", "ptrace", "bare loop", "ratio", "perf engine", "perf", "ratio", "libunwind")
+    for name, (command, copy) in WORKLOADS.items():
+        with running(command) as target:
+            samplers = {
+                "none": lambda: time.sleep(1.5),
+                "ptrace": lambda: record("ptrace", target.pid, 1.8, "-r999"),
+                "bare": lambda: Run(REFERENCE, "bare", target.pid, 999, 1.8),
+                "perf": lambda: record("perf", target.pid, 1.8, "-r999"),
+                "rival": lambda: perf_record(target.pid, 1.8, copy),
+                "libunwind": lambda: Run(REFERENCE, "libunwind", target.pid, 999, 1.8),
+            }
+            found = by_turns({key: lambda s=sample: missing_percent(target, s) for key, sample in samplers.items()})
+        noise = statistics.median(found["none"])
+        ptrace, bare, perf, rival, libunwind = ([value - noise for value in found[key]] for key in list(samplers)[1:])
+        row(name, spread(ptrace), spread(bare), ratio(ptrace, bare), spread(perf), spread(rival), ratio(perf, rival),
+            spread(libunwind))
+
+
+def speed():
+    def reference(kind, column):
+        return float(Run(REFERENCE, kind, target.pid, 999, 1).output.split()[column])
+
+    heading("measure", "unspool", "rival", "ratio")
+    with running(WORKLOADS["50 frames"][0]) as target:
+        ours, theirs, our_walks, their_walks = by_turns({
+            "ours": lambda: float(re.search(r"median pause ([\d.]+) us", record("ptrace", target.pid, 1, "-r999").messages)[1]),
+            "bare": lambda: reference("bare", 0),
+            "walk": lambda: float(Run(pathlib.Path(UNSPOOL).parent / "tests/bench/unwind_speed", target.pid).output) / 1e6,
+            "libunwind": lambda: reference("libunwind", 1) / 1e6,
+        }).values()
+    row("median pause at 50 frames, us; bare loop", spread(ours), spread(theirs), ratio(ours, theirs))
+    row("million frames a second, warm; libunwind-ptrace", spread(our_walks), spread(their_walks),
+        ratio(our_walks, their_walks))
+    with running(["node", "-e", "console.log(); setTimeout(() => {}, 1e6)"]) as target:
+        ours, theirs = by_turns({
+            "ours": lambda: Run(UNSPOOL, "dump", "-p", target.pid).seconds * 1000,
+            "theirs": lambda: Run("sh", "-c", f"eu-stack -p {target.pid}; true").seconds * 1000,
+        }).values()
+    row("dump of node, ms; eu-stack", spread(ours), spread(theirs), ratio(ours, theirs))
+
+
+def own_cpu():
+    heading("own CPU for 3 s at 999 Hz, ms", "ptrace", "perf engine", "perf record + script", "ratios")
+    for name in ("50 frames", "python3", "mono"):
+        command, copy = WORKLOADS[name]
+        with running(command) as target:
+            ptrace, perf, rival = by_turns({
+                **{engine: lambda e=engine: record(e, target.pid, 3, "-r999").cpu * 1000 for engine in ENGINES},
+                "rival": lambda: (perf_record(target.pid, 3, copy).cpu +
+                                  Run("perf", "script", "--no-inline", "-i", PERF_DATA).cpu) * 1000,
+            }).values()
+        row(name, spread(ptrace), spread(perf), spread(rival), f"{ratio(ptrace, rival)}, {ratio(perf, rival)}")
+
+
+def crowd():
+    heading("1,000 sleepers and a busy thread, wall mode, 99 Hz", "% of the rate", "% of a core", "MB")
+    with running(WORKLOADS["1,000 threads"][0]) as target:
+        found = by_turns({e: lambda e=e: record(e, target.pid, 3, "-mwall", preexec_fn=limit_files) for e in ENGINES})
+    for engine, runs in found.items():
+        row(engine, spread([float(re.search(r"at ([\d.]+) Hz", run.messages)[1]) / 0.99 for run in runs]),
+            spread([100 * run.cpu / run.seconds for run in runs]), spread([run.megabytes for run in runs]))
+
+
+def scaling():
+    def measure(command, seconds):
+        with running(command) as target:
+            return record("auto", target.pid, seconds, "-mwall")
+
+    heading("ten times the", "own CPU, ratio", "memory, ratio")
+    for name, small, large in (
+        ("duration (1 s, 10 s)", ([GAPS, 50, 100], 1), ([GAPS, 50, 100], 10)),
+        ("threads (100, 1,000)", ([GAPS, 50, 100], 1), ([GAPS, 50, 1000], 1)),
+        ("depth (1,000, 10,000)", ([GAPS, 1000, 0], 1), ([GAPS, 10000, 0], 1)),
+        ("JIT methods (2,000, 20,000)", (["mono", MONO_GAPS, 2000], 1), (["mono", MONO_GAPS, 20000], 1)),
+    ):
+        before, after = by_turns({"small": lambda: measure(*small), "large": lambda: measure(*large)}).values()
+        row(name, *(ratio([getattr(run, what) for run in after], [getattr(run, what) for run in before])
+                    for what in ("cpu", "megabytes")))
+
+
+for table in (time_taken, speed, own_cpu, crowd, scaling):
+    if len(sys.argv) < 3 or table.__name__ in sys.argv[2:]:
+        table()
