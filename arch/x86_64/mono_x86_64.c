@@ -69,9 +69,13 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
                            void *context)
 {
     enum { LEA = 0x8d, LEA_SIZE = 7 };
-    for (size_t i = 0; i + LEA_SIZE <= size; i++)
-        if (bytes[i + 1] == LEA && (bytes[i] & 0xfb) == 0x48 && (bytes[i + 2] & 0xc7) == 0x05)
+    const uint8_t *opcode;
+    for (size_t i = 0; i + LEA_SIZE <= size && (opcode = memchr(bytes + i + 1, LEA, size - i - LEA_SIZE + 1));
+         i++) {
+        i = (size_t)(opcode - bytes) - 1;
+        if ((bytes[i] & 0xfb) == 0x48 && (bytes[i + 2] & 0xc7) == 0x05)
             callback(context, address + i, address + i + LEA_SIZE + read_signed(bytes + i + 3));
+    }
 }
 
 static const uint8_t context_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};

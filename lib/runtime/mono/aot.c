@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 enum { MAX_PROLOGUE = 256 };
+/* Loading .debug_frame costs as much as this many analyses, and a dump or a short program needs fewer. */
+enum { ANALYSES_BEFORE_LOADING = 64 };
 
 void aot_images_deinit(struct aot_images *images)
 {
@@ -72,13 +74,16 @@ static bool fullest_row(const struct region *region, uint64_t start, uint64_t ad
     return true;
 }
 
-bool aot_find_rule(const struct region *region, const struct code_query *query, struct frame_rule *rule)
+bool aot_find_rule(struct aot_images *images, const struct region *region, const struct code_query *query,
+                   struct frame_rule *rule)
 {
     const struct arch *arch = region->module->object->arch;
     const struct mono_arch *mono = mono_arch_for(arch);
     if (!query->function_start)
         return false;
-    if (!query->is_return_address && !mono->has_left_frame && arch->analyse(query, rule))
+    bool prefers_analysis =
+        images->questions++ < ANALYSES_BEFORE_LOADING || (!query->is_return_address && !mono->has_left_frame);
+    if (prefers_analysis && arch->analyse(query, rule))
         return true;
     if (!fullest_row(region, query->function_start, query->pc - query->is_return_address, rule))
         return false;

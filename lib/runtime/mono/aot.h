@@ -9,10 +9,12 @@
 /* Start with {0}. */
 struct aot_images {
     struct map is_image; /* By module index. */
+    uint64_t questions;
 };
 
 void aot_images_deinit(struct aot_images *images);
 bool aot_images_has(struct aot_images *images, const struct module *module);
 /* Always gives an identity. False where the image does not tell the method's bounds. */
 bool aot_find_code(const struct region *region, uint64_t address, struct managed_code *code);
-bool aot_find_rule(const struct region *region, const struct code_query *query, struct frame_rule *rule);
+bool aot_find_rule(struct aot_images *images, const struct region *region, const struct code_query *query,
+                   struct frame_rule *rule);

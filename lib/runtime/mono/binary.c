@@ -61,25 +61,29 @@ void mono_scan_range(struct memory *memory, uint64_t start, uint64_t end, mono_p
 }
 
 struct search {
-    const void *bytes;
-    size_t size;
-    uint64_t found;
+    struct mono_constant *constants;
+    size_t count, found;
 };
 
 static bool search_piece(void *context, const uint8_t *bytes, size_t size, uint64_t address)
 {
     struct search *search = context;
-    const uint8_t *match = memmem(bytes, size, search->bytes, search->size);
-    if (match)
-        search->found = address + (uint64_t)(match - bytes);
-    return !match;
+    for (size_t i = 0; i < search->count; i++) {
+        struct mono_constant *constant = &search->constants[i];
+        const uint8_t *match =
+            constant->address ? NULL : memmem(bytes, size, constant->bytes, constant->size);
+        if (match)
+            constant->address = address + (uint64_t)(match - bytes);
+        search->found += match != NULL;
+    }
+    return search->found < search->count;
 }
 
-uint64_t mono_binary_search(const struct mono_binary *binary, const void *bytes, size_t size)
+void mono_binary_search(const struct mono_binary *binary, struct mono_constant *constants, size_t count)
 {
-    struct search search = {bytes, size, 0};
+    struct search search = {constants, count};
     const struct object *object = binary->module->object;
-    /* Constants follow the code. */
+    /* They are all in one segment, which is the last that is not writable or comes soon before it. */
     for (size_t i = object->segments.count; i-- > 0 && !search.found;) {
         const struct object_segment *segment = &object->segments.items[i];
         uint64_t start = segment->address + binary->bias;
@@ -87,5 +91,4 @@ uint64_t mono_binary_search(const struct mono_binary *binary, const void *bytes,
             mono_scan_range(&binary->process->memory, start, start + segment->file_size, search_piece,
                             &search);
     }
-    return search.found;
 }

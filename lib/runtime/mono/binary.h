@@ -23,5 +23,11 @@ enum { MONO_BINARY_OVERLAP = 4096 };
 
 void mono_scan_range(struct memory *memory, uint64_t start, uint64_t end, mono_piece_callback *callback,
                      void *context);
-/* The address of these bytes among the binary's constants, or 0. */
-uint64_t mono_binary_search(const struct mono_binary *binary, const void *bytes, size_t size);
+
+struct mono_constant {
+    const void *bytes;
+    size_t size;
+    uint64_t address; /* Stays 0 where the binary lacks it. */
+};
+
+void mono_binary_search(const struct mono_binary *binary, struct mono_constant *constants, size_t count);

@@ -39,7 +39,7 @@ static struct mono_code *remember(struct jit_code *jit, const struct mono_code *
 
 void jit_code_remember(struct jit_code *jit, const struct mono_code *code)
 {
-    remember(jit, code);
+    code_cache_put(&jit->cache, code, clock_now());
 }
 
 static const struct mono_code *look_up(struct jit_code *jit, uint64_t address)
@@ -67,11 +67,21 @@ static bool is_doubtful(const struct jit_code *jit, const struct mono_code *code
     return seen > jit->sample_time && seen - jit->sample_time > replacement_times[code->lifetime];
 }
 
+/* Code that we never saw may have been freed since the sample. */
+static bool find_vanished(struct jit_code *jit, uint64_t address, struct managed_code *code)
+{
+    if (clock_now() - jit->sample_time <= replacement_times[LIVES_UNTIL_COLLECTED])
+        return false;
+    epochs_read(&jit->epochs, jit->counters, jit->remote);
+    *code = (struct managed_code){address, address + 1, IDENTITY_IN_DOUBT, REPLACED_CODE_NAME};
+    return jit->epochs.were_known && jit->epochs.since[LIVES_UNTIL_COLLECTED] > jit->sample_time;
+}
+
 bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *code)
 {
     const struct mono_code *found = look_up(jit, address);
     if (!found)
-        return false;
+        return find_vanished(jit, address, code);
     bool doubtful = is_doubtful(jit, found);
     *code = (struct managed_code){.start = found->start,
                                   .end = found->end,

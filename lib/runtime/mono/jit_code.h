@@ -23,7 +23,7 @@ struct jit_code {
 void jit_code_deinit(struct jit_code *jit);
 void jit_code_begin_walk(struct jit_code *jit, uint64_t sample_time);
 bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *code);
-/* Keeps code that no walk has met yet. Takes the name. Read the epochs before looking for it. */
+/* Keeps code that lives for ever, though no walk has met it yet. Takes the name. */
 void jit_code_remember(struct jit_code *jit, const struct mono_code *code);
 bool jit_code_find_rule(struct jit_code *jit, const struct arch *arch, const struct code_query *query,
                         struct frame_rule *rule);

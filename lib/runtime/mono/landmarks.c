@@ -21,7 +21,7 @@ enum { MESSAGE_COUNT = ARRAY_SIZE(signs) * 2 };
 
 struct search {
     const struct mono_binary *binary;
-    uint64_t messages[MESSAGE_COUNT];
+    struct mono_constant messages[MESSAGE_COUNT];
     struct map uses; /* For each function, a bit for each message. */
 };
 
@@ -40,7 +40,7 @@ static void note_address(void *context, uint64_t instruction, uint64_t address)
     struct search *search = context;
     struct code_range function;
     for (size_t i = 0; address && i < MESSAGE_COUNT; i++)
-        if (address == search->messages[i] && find_function(search->binary, instruction, &function))
+        if (address == search->messages[i].address && find_function(search->binary, instruction, &function))
             *map_slot(&search->uses, function.start) |= 1U << i;
 }
 
@@ -70,8 +70,9 @@ void landmarks_find(const struct mono_binary *binary, landmark_vector *landmarks
     struct search search = {binary};
     for (size_t i = 0; i < MESSAGE_COUNT; i++) {
         const char *message = signs[i / 2].messages[i % 2];
-        search.messages[i] = mono_binary_search(binary, message, strlen(message) + 1);
+        search.messages[i] = (struct mono_constant){message, strlen(message) + 1};
     }
+    mono_binary_search(binary, search.messages, MESSAGE_COUNT);
     vector_for_each (segment, &binary->module->object->segments)
         if (segment->executable)
             mono_scan_range(&binary->process->memory, segment->address + binary->bias,

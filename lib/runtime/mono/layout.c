@@ -68,7 +68,9 @@ static struct error *find_domain_list(const struct mono_binary *binary, struct m
 static struct error *read_wrapper_names(const struct mono_binary *binary, struct mono_layout *layout)
 {
     static const char first_two[] = "none\0delegate-invoke";
-    uint64_t address = mono_binary_search(binary, first_two, sizeof first_two);
+    struct mono_constant names = {first_two, sizeof first_two};
+    mono_binary_search(binary, &names, 1);
+    uint64_t address = names.address;
     if (!address)
         return error_create("the names of the wrapper kinds are missing");
     for (size_t kind = 0; kind < MONO_WRAPPER_KINDS; kind++) {

@@ -15,6 +15,7 @@ enum type_kind {
     TYPE_CLASS_PARAMETER = 0x13,
     TYPE_ARRAY = 0x14,
     TYPE_INSTANCE = 0x15,
+    TYPE_OBJECT = 0x1c,
     TYPE_VECTOR = 0x1d,
     TYPE_METHOD_PARAMETER = 0x1e,
 };
@@ -204,12 +205,35 @@ static void append_wrapper_kind(struct namer *namer, uint64_t method, uint32_t f
         text_printf(&namer->text, "(wrapper %s) ", namer->layout->wrapper_names[kind]);
 }
 
+static bool has_name(struct namer *namer, uint64_t pointer, const char *expected)
+{
+    AUTO_TEXT name = {0};
+    remote_name(namer->remote, remote_pointer(namer->remote, pointer), &name);
+    return strcmp(text_string(&name), expected) == 0;
+}
+
+/* A class's own type leads back to it. Most wrappers belong to System.Object, which tests the names' offsets.
+ */
+static void append_owner(struct namer *namer, uint64_t class)
+{
+    const struct mono_layout *layout = namer->layout;
+    uint64_t type = class + layout->class_type;
+    unsigned kind = remote_u8(namer->remote, type + layout->type_kind);
+    require(namer, !(remote_u8(namer->remote, type + layout->type_kind + 1) & TYPE_BY_REFERENCE));
+    if (kind == TYPE_CLASS || kind == TYPE_VALUE)
+        require(namer, field(namer, type, 0) == class);
+    if (kind == TYPE_OBJECT)
+        require(namer, has_name(namer, class + layout->class_name, "Object") &&
+                           has_name(namer, class + layout->class_namespace, "System"));
+    append_type(namer, type);
+}
+
 char *mono_method_name(struct remote *remote, const struct mono_layout *layout, uint64_t method)
 {
     struct namer namer = {.remote = remote, .layout = layout};
     uint32_t flags = method_flags(remote, layout, method);
     append_wrapper_kind(&namer, method, flags);
-    append_type(&namer, remote_pointer(remote, method + layout->method_class) + layout->class_type);
+    append_owner(&namer, remote_pointer(remote, method + layout->method_class));
     text_append_char(&namer.text, ':');
     append_name(&namer, method + layout->method_name);
     uint64_t definition = 0,

@@ -1,6 +1,7 @@
 #include "runtime/mono/mono.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "runtime/mono/aot.h"
 #include "runtime/mono/landmarks.h"
 #include "runtime/mono/launch.h"
@@ -17,7 +18,12 @@ struct mono {
     struct aot_images images;
     landmark_vector landmarks;
     bool has_sought_landmarks;
+    uint64_t young_until;
+    uint32_t entries_read_ahead;
 };
+
+#define YOUTH (2 * SECOND)
+enum { MAX_ENTRIES_READ_AHEAD = 1024 };
 
 /* The counters that recordings keep. */
 static const char *const recorded_counters[] = {
@@ -31,6 +37,7 @@ struct mono *mono_create(struct space *space, const struct runtime_options *opti
     struct process *process = space_process(space);
     struct mono *mono = xcalloc(1, sizeof *mono);
     mono->space = space;
+    mono->young_until = process->launched ? clock_now() + YOUTH : 0;
     remote_init(&mono->remote, &process->memory, process->arch->word_size);
     mono_sources_init(&mono->sources, space, options, &mono->binary, &mono->jit, perf_map);
     mono->jit = (struct jit_code){&mono->sources.finder, &mono->counters, &mono->remote};
@@ -73,12 +80,54 @@ static void update_counters(struct mono *mono)
     mono_counters_update(&mono->counters, &mono->remote);
 }
 
+static bool remember_entry(void *context, const struct jit_info *info)
+{
+    struct mono *mono = context;
+    struct mono_code code;
+    if (!info->in_root_domain || info->start == info->end || code_cache_find(&mono->jit.cache, info->start))
+        return info->in_root_domain;
+    if (mono_reader_describe(&mono->sources.reader, info, &code) && code.lifetime == LIVES_FOREVER)
+        jit_code_remember(&mono->jit, &code);
+    else
+        free(code.name);
+    return true;
+}
+
+/*
+ * The first walks are slow, since they load symbols and unwind tables, and a small program may end meanwhile.
+ * So its table is copied as it grows, before each step that may be slow.
+ */
+static void read_ahead(struct mono *mono)
+{
+    struct mono_reader *reader = &mono->sources.reader;
+    if (!mono->young_until || !mono->binary.module)
+        return;
+    if (clock_now() > mono->young_until || mono->entries_read_ahead > MAX_ENTRIES_READ_AHEAD) {
+        mono->young_until = 0;
+        return;
+    }
+    /* Until something has been compiled, the table may be too empty to check. */
+    remote_refresh(&mono->remote);
+    if (!mono->entries_read_ahead &&
+        !mono_counter_read(mono_counters_find(&mono->counters, "Compiled methods"), &mono->remote))
+        return;
+    if (!mono_sources_can_read(&mono->sources))
+        return;
+    remote_refresh(&reader->remote);
+    uint32_t count = jit_tables_root_count(&reader->tables);
+    if (count != mono->entries_read_ahead && jit_tables_visit(&reader->tables, remember_entry, mono))
+        mono->entries_read_ahead = count;
+}
+
 void mono_begin_walk(struct mono *mono, uint64_t sample_time)
 {
     jit_code_begin_walk(&mono->jit, sample_time);
     mono_sources_begin_walk(&mono->sources);
-    if (find_runtime(mono, false) && !mono->jit.epochs.domain_code.size)
+    if (find_runtime(mono, false) && (mono->young_until || !mono->jit.epochs.were_known))
         update_counters(mono);
+    if (mono->binary.module && !mono->jit.epochs.were_known && mono->counters.list.count)
+        epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
+    read_ahead(mono);
 }
 
 static bool find_landmark(struct mono *mono, uint64_t address, struct managed_code *code)
@@ -118,7 +167,9 @@ bool mono_find_rule(struct mono *mono, const struct region *region, const struct
 {
     bool is_aot = code->identity & MONO_AOT_IDENTITY_BIT;
     struct managed_code listed;
-    if (is_aot && aot_find_rule(region, query, rule))
+    if (is_aot)
+        read_ahead(mono);
+    if (is_aot && aot_find_rule(&mono->images, region, query, rule))
         return true;
     return (!is_aot || find_listed(mono, code->start, &listed)) &&
            jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
