@@ -9,10 +9,12 @@ using System.Runtime.InteropServices;
 using System.Threading;
 
 namespace Demo {
-    interface IShape { int Area(); int Sides(); }
-    struct Square : IShape { public int Side; public int Area() { return Side * Side; } public int Sides() { return 4; } }
-    class Circle : IShape { public int Area() { return 3; } public int Sides() { return 1; } }
-    class Node { public Node Next; public int Value; }
+    interface IShape { int Area(); int Sides<T>(); }
+    struct Square : IShape { public int Side; public int Area() { return Side * Side; } public int Sides<T>() { return 4; } }
+    class Circle : IShape { public int Area() { return 3; } public int Sides<T>() { return 1; } }
+    class Node { public Node Next; public int Value = 1; }
+
+    class Litter { ~Litter() { } }
 
     class Outer<T> {
         public class Inner {
@@ -30,7 +32,7 @@ namespace Demo {
 
     public static class Workloads {
         static int sink;
-        static volatile int zero;
+        static volatile int zero = 0;
         static bool printsTrace;
 
         [MethodImpl(MethodImplOptions.NoInlining)]
@@ -157,14 +159,17 @@ namespace Demo {
         static void Dispatch(int round) {
             Func<int> area = shapes[0].Area;
             for (int i = 0; i < 100000; i++)
-                sink += shapes[i & 1].Area() + shapes[i & 1].Sides() + area();
+                sink += shapes[i & 1].Area() + shapes[i & 1].Sides<int>() + shapes[i & 1].Sides<long>() + area();
         }
 
         // Checks its own results, so that harm from a profiler shows.
         static void Churn(int round) {
             if (round == 0)
                 new Thread(() => { for (;;) Collect(0); }) { IsBackground = true }.Start();
+            new Litter();
             Compile(round);
+            if (round % 8 == 7)
+                GC.WaitForPendingFinalizers();
             if (Emit("", round) != 196419)
                 Environment.Exit(3);
         }

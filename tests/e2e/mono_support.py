@@ -1,0 +1,99 @@
+"""The Mono runtimes and programs that the tests use."""
+# packages: mono-runtime mono-mcs mono-devel libmonosgen-2.0-dev
+import contextlib
+import fcntl
+import hashlib
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import build
+
+CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "unspool"
+MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
+VERSIONS = ["6.8", "6.12"]
+MAIN = "Demo.Workloads:Main (string[])"
+UNNAMED = {"[truncated]", "[unknown]", "[replaced code]", "(null)"}
+
+
+@contextlib.contextmanager
+def cached_folder(name):
+    """Gives the folder, and whether it is still to be filled."""
+    folder = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        is_new = not (folder / ".done").exists()
+        if is_new:
+            shutil.rmtree(folder, ignore_errors=True)
+        yield folder, is_new
+        (folder / ".done").touch()
+
+
+def runtime(version):
+    """Debian's stripped Mono, or conda-forge's."""
+    if version == "6.8":
+        return "/usr/bin/mono"
+    with cached_folder("mono-6.12") as (folder, is_new):
+        if is_new and not shutil.which("micromamba"):
+            pytest.skip("Mono 6.12 comes from conda-forge; install micromamba")
+        if is_new:
+            subprocess.run(["micromamba", "create", "-q", "-y", "-p", folder, "--override-channels",
+                            "-c", "conda-forge", "mono=6.12"], check=True)
+    return str(folder / "bin/mono")
+
+
+def workloads():
+    return build("mono/Workloads.cs", "-unsafe")
+
+
+def full_aot(program, trampolines):
+    """The environment and the command that run a program with no JIT, and so many trampolines of type 0."""
+    key = hashlib.sha1(MSCORLIB.read_bytes()).hexdigest()[:8]
+    with cached_folder(f"full-aot-{key}-{trampolines}") as (folder, is_new):
+        environment = {**os.environ, "MONO_PATH": str(folder), "MONO_DEBUG": "no-gdb-backtrace"}
+        options = {"env": environment, "cwd": folder, "check": True, "stdout": subprocess.DEVNULL}
+        if is_new:
+            folder.mkdir()
+            shutil.copy(MSCORLIB, folder)
+            subprocess.run(["mono", f"--aot=full,ntrampolines={trampolines}", "mscorlib.dll"], **options)
+        if not program.with_suffix(".exe.so").exists():
+            subprocess.run(["mono", "--aot=full", program], **options)
+    return environment, ["mono", "--full-aot", program]
+
+
+def real_programs(folder):
+    """Four programs from Debian, each with a second or more of work."""
+    source = folder / "big.cs"
+    source.write_text("using System.Linq;\n" + "".join(
+        f"class C{i}<T> {{ int M(T[] a, int n) {{ foreach (var t in a.Select(x => x.ToString() + n)) "
+        f"try {{ n /= t.Length + {i}; }} catch {{ n--; }} return n; }} }}\n" for i in range(1500)))
+    library = "/usr/lib/mono/4.5/"
+    return {
+        "mcs": [library + "mcs.exe", "-t:library", "-r:System.Core", source],
+        "ikdasm": [library + "ikdasm.exe", library + "System.Xml.Linq.dll", f"-out:{folder}/out.il"],
+        "gendarme": ["/usr/lib/gendarme/gendarme.exe", "--quiet", library + "System.Numerics.dll"],
+        "mdoc": [library + "mdoc.exe", "update", "-o", folder / "doc", library + "System.Numerics.dll"],
+    }
+
+
+def with_debians_libraries():
+    """An environment in which another Mono finds what Debian's programs need."""
+    return {**os.environ, "MONO_GAC_PREFIX": "/usr"}
+
+
+def is_whole(stack):
+    return stack[1] == "_start" and not UNNAMED.intersection(stack)
+
+
+def has_main(stack):
+    return any(re.search(r":Main \(|_Main_string__$", frame) for frame in stack)
+
+
+def managed(stack):
+    """The frames that the JIT compiled."""
+    return [frame for frame in stack if frame.endswith(")") and ":" in frame]
