@@ -80,11 +80,9 @@ static bool is_idle(struct stall_finder *finder, struct watch *watch, const stru
         return stall_stacks_match_idle(&finder->stacks, sample);
     uint32_t place = stall_stacks_facts(&finder->stacks, sample->stack).place;
     if (place != watch->last_place) {
-        uint32_t idle_place = stall_stacks_facts(&finder->stacks, watch->idle_stack).place;
         watch->last_place = place;
         watch->last_place_is_idle =
-            place == idle_place || (stall_stacks_wait_for_events(&finder->stacks, watch->idle_stack) &&
-                                    stall_stacks_nest(&finder->stacks, place, idle_place));
+            stall_stacks_wait_alike(&finder->stacks, sample->stack, watch->idle_stack);
     }
     return watch->last_place_is_idle;
 }

@@ -173,8 +173,9 @@ struct sample_cause stall_stacks_cause(struct stall_stacks *stacks, const struct
         return (struct sample_cause){STALL_GC};
     if (facts.signs & SIGN_LOADS)
         return (struct sample_cause){STALL_LIBRARY_LOAD};
+    /* Where the compiler is blocked, a collection may have stopped it. */
     if (doing.activity == ACTIVITY_JIT)
-        return (struct sample_cause){STALL_JIT};
+        return (struct sample_cause){STALL_JIT, sample->state != THREAD_RUNNING};
     enum stall_cause cause = cause_of_state(&facts, sample->state);
     bool is_vague = cause == STALL_CPU || (cause == STALL_LOCK && !(facts.signs & SIGN_TAKES_MUTEX));
     return (struct sample_cause){cause, is_vague && doing.activity != ACTIVITY_MANAGED};
@@ -208,7 +209,7 @@ bool stall_stacks_shut_down(struct stall_stacks *stacks, uint32_t stack, uint32_
 }
 
 /* The two part ways in the loop's function. In a nested loop, that function and all below it come again. */
-bool stall_stacks_nest(struct stall_stacks *stacks, uint32_t place, uint32_t idle_place)
+static bool is_nested(struct stall_stacks *stacks, uint32_t place, uint32_t idle_place)
 {
     const struct profile *profile = stacks->profile;
     const struct stack_node *nodes = profile->stacks.items;
@@ -225,6 +226,32 @@ bool stall_stacks_nest(struct stall_stacks *stacks, uint32_t place, uint32_t idl
         idle_place = nodes[idle_place].parent;
     }
     return false;
+}
+
+/* Only event loops use these calls. An interpreter may come to them by another way once it has warmed up. */
+static bool is_same_event_queue(const struct profile *profile, uint32_t place, uint32_t idle_place)
+{
+    for (bool past_call = false; place && idle_place;) {
+        uint32_t name = leaf_of(profile, place)->name;
+        if (name != leaf_of(profile, idle_place)->name)
+            return false;
+        const char *text = profile_string(profile, name);
+        if (!strstr(text, "epoll_wait") && !strstr(text, "epoll_pwait") && !strstr(text, "kevent"))
+            return past_call;
+        past_call = true;
+        place = profile->stacks.items[place].parent;
+        idle_place = profile->stacks.items[idle_place].parent;
+    }
+    return false;
+}
+
+bool stall_stacks_wait_alike(struct stall_stacks *stacks, uint32_t stack, uint32_t idle_stack)
+{
+    uint32_t place = stall_stacks_facts(stacks, stack).place,
+             idle_place = stall_stacks_facts(stacks, idle_stack).place;
+    return place == idle_place || (stall_stacks_wait_for_events(stacks, idle_stack) &&
+                                   (is_same_event_queue(stacks->profile, place, idle_place) ||
+                                    is_nested(stacks, place, idle_place)));
 }
 
 const char *stall_cause_name(enum stall_cause cause)

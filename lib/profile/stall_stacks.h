@@ -40,5 +40,5 @@ bool stall_stacks_could_be_idle(struct stall_stacks *stacks, const struct sample
 bool stall_stacks_wait_for_events(struct stall_stacks *stacks, uint32_t stack);
 /* Whether the program has returned from its main function, or called exit. */
 bool stall_stacks_shut_down(struct stall_stacks *stacks, uint32_t stack, uint32_t idle_stack);
-/* Whether `place` is the idle wait of a loop that was entered again from within, as for a modal dialog. */
-bool stall_stacks_nest(struct stall_stacks *stacks, uint32_t place, uint32_t idle_place);
+/* Whether it is the idle wait; also in a loop that was entered again from within, as for a modal dialog. */
+bool stall_stacks_wait_alike(struct stall_stacks *stacks, uint32_t stack, uint32_t idle_stack);

@@ -155,6 +155,7 @@ TEST(counters_explain_what_a_stripped_runtime_does_not)
         {"A:Main ();mono+0x10", MONO_COUNTER_MAJOR_TIME, "gc 300 mono+0x10;"},
         {"A:Main ();mono+0x10;[futex]", MONO_COUNTER_MINOR_TIME, "gc 300 [futex];"},
         {"A:Main ();mono+0x10", MONO_COUNTER_JIT_TIME, "jit 300 mono+0x10;"},
+        {"A:Main ();mini_method_compile;[futex]", MONO_COUNTER_MAJOR_TIME, "gc 300 [futex];"},
         /* In these, the work was another thread's, and did not hold this one up. */
         {"A:Main ();A:Spin ()", MONO_COUNTER_MAJOR_TIME, "cpu 300 A:Spin ();"},
         {"A:Main ();mono+0x10;[futex]", MONO_COUNTER_JIT_TIME, "lock 300 [futex];"},
@@ -215,6 +216,19 @@ TEST(a_nested_loop_is_idle_too)
     spend(&scene, 300, "main;loop;handle;dialog;loop;handle;compute");
     spend(&scene, 500, IDLE);
     assert_string_equal(finish(&scene), "cpu 300 compute;");
+}
+
+TEST(an_event_queue_is_idle_by_whatever_way_it_is_reached)
+{
+    AUTO_SCENE scene;
+    scene_init(&scene, (struct stall_options){0});
+    for (int i = 0; i < 6; i++) {
+        spend(&scene, 500,
+              i < 4 ? "main;eval;call;select;epoll_wait;[epoll_wait]"
+                    : "main;eval;select;epoll_wait;[epoll_wait]");
+        spend(&scene, 10, BUSY);
+    }
+    assert_string_equal(finish(&scene), "");
 }
 
 TEST(start_up_and_shutdown_are_no_stalls_but_a_hang_is)
@@ -326,6 +340,7 @@ int main(void)
         cmocka_unit_test(a_freeze_that_recurs_and_takes_most_of_the_time_is_not_the_idle_wait),
         cmocka_unit_test(work_spread_over_many_stacks_outweighs_one_that_recurs),
         cmocka_unit_test(a_nested_loop_is_idle_too),
+        cmocka_unit_test(an_event_queue_is_idle_by_whatever_way_it_is_reached),
         cmocka_unit_test(start_up_and_shutdown_are_no_stalls_but_a_hang_is),
         cmocka_unit_test(a_busy_thread_has_no_idle_wait_unless_one_is_named),
         cmocka_unit_test(a_pause_in_the_sampling_is_no_stall),
