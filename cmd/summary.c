@@ -66,7 +66,8 @@ static void print_advice(const struct sampler_summary *summary, const struct sam
                      summary->least_named_module);
     if (summary->whole_samples * 100 < summary->samples * 99 && options->unwind != UNWIND_AUTO)
         terminal_say("--unwind auto completes more stacks");
-    if (periods >= 10 && summary->ticks * 10 < periods * 8)
+    if (periods >= 10 && summary->ticks * 10 < periods * 8 &&
+        summary->observations * 10 < summary->samples * 8)
         terminal_say(
             "the rate was not reached, so some samples count for several; try a lower --rate, or -t");
 }
@@ -79,7 +80,7 @@ void summary_print(const struct sampler_summary *summary, const struct sampler_o
     double rate = (double)SECOND / (double)options->period;
     terminal_say("%" PRIu64 " samples of %zu thread%s in %.2f s at %.4g Hz (%s mode, %s engine)",
                  summary->samples, summary->threads, summary->threads == 1 ? "" : "s", seconds,
-                 summary->ticks < periods ? rate * (double)summary->ticks / (double)periods : rate,
+                 summary->samples ? rate * (double)summary->observations / (double)summary->samples : rate,
                  options->mode == MODE_WALL ? "wall" : "cpu",
                  profile_string(profile, profile->settings.engine));
     if (summary->samples)

@@ -38,7 +38,7 @@ struct namer {
     VECTOR(uint32_t) frames;
     VECTOR(struct named_thread) threads;
     struct time_split split;
-    uint64_t samples, whole_samples, frame_weight, nameless_weight;
+    uint64_t observations, samples, whole_samples, frame_weight, nameless_weight;
 };
 
 struct namer *namer_create(struct profile *profile, uint64_t start_time, struct warnings *warnings)
@@ -171,6 +171,7 @@ static struct sample build_sample(struct namer *namer, const struct event *event
     }
     uint32_t weight = event->sample.weight;
     thread->weight += weight;
+    namer->observations++;
     namer->samples += weight;
     namer->whole_samples += event->sample.is_whole ? weight : 0;
     return (struct sample){.time = since_start(namer, event->sample.time),
@@ -233,6 +234,7 @@ void namer_keep_stacks(struct namer *namer, struct stack_sweep *sweep)
 void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
 {
     summary->split = &namer->split;
+    summary->observations = namer->observations;
     summary->samples = namer->samples;
     summary->whole_samples = namer->whole_samples;
     summary->threads = namer->threads.count;

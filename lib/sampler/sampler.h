@@ -30,6 +30,7 @@ struct sampler_options {
 struct sampler_summary {
     const struct time_split *split;
     uint64_t samples, whole_samples, frames, nameless_frames;
+    uint64_t observations; /* Samples, whatever their weight. */
     size_t threads;
     const char *least_named_module; /* Or NULL. */
     /* The rest is set once sampling has ended. */

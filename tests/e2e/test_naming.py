@@ -6,9 +6,10 @@ import random
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
-from harness import PROGRAMS, build, has_chain, record, unspool
+from harness import PROGRAMS, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from native import plugins, shapes
 
 INLINE_CHAIN = ("plain", "local_function", "inlined_outer", "inlined_inner", "leaf")
@@ -166,3 +167,15 @@ def test_a_corrupt_file_costs_at_most_its_stacks(tmp_path, seed):
     (tmp_path / "app").write_bytes(image)
     (tmp_path / "app").chmod(0o755)
     assert profile_of(tmp_path / "app", "--lines").total > 30
+
+
+def test_a_large_debug_file_that_is_cut_short_while_in_use(spawn, tmp_path):
+    program = split_debug(tmp_path, "app.debug")
+    os.truncate(tmp_path / "app.debug", 8 << 20)
+    target = spawn(program, "deep_by_turns", 0.04 * 10000, 3, ready=True)
+    profiler = spawn(UNSPOOL, "record", "-q", "-r999", "-p", target.pid)
+    wait_until(lambda: "app.debug" in open(f"/proc/{profiler.pid}/maps").read())
+    os.truncate(tmp_path / "app.debug", 0)
+    time.sleep(0.3)
+    profiler.terminate()
+    assert Folded(profiler.communicate()[0]).whole_share() == 1 and profiler.returncode == 0

@@ -1,19 +1,47 @@
 #include "object/elf/file.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/text.h"
 
 enum { COMPRESSED_WITH_ZSTD = 2, MAX_BUILD_ID_SIZE = 64, MAX_NOTES_SIZE = 64 * 1024, MAX_SEGMENTS = 1024 };
-#define MAPPED_FROM_SIZE (INT64_C(256) << 20)
+#define LARGE_FILE_SIZE (INT64_C(4) << 20)
+#define HUGE_FILE_SIZE (INT64_C(256) << 20)
 #define MAX_DECOMPRESSED_SIZE (UINT64_C(1) << 31)
+
+static uintptr_t page_size;
+
+/* What someone cuts off a mapped file then reads as zeros. */
+static void on_bus_error(int number, siginfo_t *fault, void *unused)
+{
+    (void)unused;
+    void *page = (void *)((uintptr_t)fault->si_addr & -page_size);
+    if (fault->si_code != BUS_ADRERR || mmap(page, page_size, PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
 
 static void start_libelf(void)
 {
     elf_version(EV_CURRENT);
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
+}
+
+/* A mapped file can change after it was checked, so another user's is read unless it is too large for that.
+ */
+static bool is_worth_mapping(const struct stat *status)
+{
+    bool is_trusted =
+        (status->st_uid == 0 || status->st_uid == geteuid()) && !(status->st_mode & (S_IWGRP | S_IWOTH));
+    return status->st_size >= (is_trusted ? LARGE_FILE_SIZE : HUGE_FILE_SIZE);
 }
 
 bool elf_file_open(struct elf_file *file, int fd)
@@ -24,9 +52,8 @@ bool elf_file_open(struct elf_file *file, int fd)
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return false;
-    /* A mapped file that someone cuts short raises SIGBUS, so only those too large to read are mapped. */
-    file->elf =
-        elf_begin(fd, status.st_size >= MAPPED_FROM_SIZE ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+
+    file->elf = elf_begin(fd, is_worth_mapping(&status) ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
     GElf_Ehdr header;
     if (file->elf && gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
         header.e_phnum <= MAX_SEGMENTS)
@@ -172,10 +199,29 @@ static bool prepare_compressed_sections(struct elf_file *file)
     return true;
 }
 
+/* libdw reads and decompresses every section that it knows, and these are large. */
+static void hide_unused_sections(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+                                        ".debug_macinfo", ".debug_pubnames", ".debug_aranges"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        GElf_Shdr header;
+        Elf_Scn *section = elf_file_section(file, names[i], &header);
+        if (section) {
+            header.sh_type = SHT_NOBITS;
+            header.sh_flags = 0;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
 Dwarf *elf_file_dwarf(struct elf_file *file)
 {
-    if (!file->tried_dwarf && file->elf && prepare_compressed_sections(file))
-        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (file->tried_dwarf || !file->elf)
+        return file->dwarf;
     file->tried_dwarf = true;
+    hide_unused_sections(file);
+    if (prepare_compressed_sections(file))
+        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     return file->dwarf;
 }

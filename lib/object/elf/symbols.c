@@ -184,7 +184,8 @@ bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint
         GElf_Sym symbol;
         for (int i = 0; gelf_getsym(source->symbols, i, &symbol); i++) {
             const char *found = defined_name(source, &symbol);
-            if (found && strncmp(found, name, length) == 0 && (!found[length] || found[length] == '@')) {
+            if (found && *found == *name && strncmp(found, name, length) == 0 &&
+                (!found[length] || found[length] == '@')) {
                 *address = symbol.st_value;
                 if (size)
                     *size = symbol.st_size;
