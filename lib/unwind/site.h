@@ -18,6 +18,7 @@ struct site {
     bool has_stated_rule;
     struct frame_rule stated; /* From a table, the runtime or a signal trampoline; or RULE_NONE. */
     uint8_t follows_call;     /* enum answer */
+    uint8_t foreign_failures;
     uint64_t callee;
     struct frame_rule *analyses[2]; /* By code_query.needs_stack_pointer; NULL until asked for. */
 };

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+enum { MAX_FOREIGN_FAILURES = 3 };
 enum trust { GUESSED, STATED };
 
 static size_t read_noting_misses(struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -176,6 +177,17 @@ static bool step_by_foreign_unwinder(struct stepper *stepper, const struct curso
            accept_return(stepper, frame, trust, caller);
 }
 
+/* It takes a hundred times as long as a cached rule, so it is not asked again where it keeps failing. */
+static bool step_as_last_resort(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
+{
+    struct site *site = frame->site;
+    if (site->identity || stepper->lacked_register || site->foreign_failures == MAX_FOREIGN_FAILURES)
+        return false;
+    bool stepped = step_by_foreign_unwinder(stepper, frame, GUESSED, caller);
+    site->foreign_failures = stepped ? 0 : site->foreign_failures + 1;
+    return stepped;
+}
+
 static bool step_by_analysis(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                              bool *is_root)
 {
@@ -198,8 +210,7 @@ static bool step_without_tables(struct stepper *stepper, const struct cursor *fr
     if (!site->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller))
         return true;
     return step_by_frame_pointer(stepper, frame, site->keeps_frame_pointer ? STATED : GUESSED, caller) ||
-           (!site->identity && !stepper->lacked_register &&
-            step_by_foreign_unwinder(stepper, frame, GUESSED, caller));
+           step_as_last_resort(stepper, frame, caller);
 }
 
 static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,

@@ -1,5 +1,6 @@
 /* One step by libunwind. Its ptrace part finds the unwind tables; registers and stack come from our copy. */
 #include <libunwind-ptrace.h>
+#include <sys/stat.h>
 
 #include "target/linux/process.h"
 #include "target/target.h"
@@ -60,10 +61,18 @@ static bool read_caller(unw_cursor_t *cursor, const struct arch *arch, struct re
     return true;
 }
 
+/* libunwind opens mapped files by path and with our rights, which another user or a container could abuse. */
+static bool shares_our_files(const struct linux_process *process)
+{
+    struct stat ours, theirs;
+    return process->process.uid == geteuid() && stat("/", &ours) == 0 && fstat(process->root, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 static bool step(struct process *process, struct memory *stack, bool in_call, struct registers *registers)
 {
-    /* It opens mapped files by path, with our rights, which another user's process could abuse. */
-    if (process->arch->word_size != sizeof(unw_word_t) || process->uid != geteuid())
+
+    if (process->arch->word_size != sizeof(unw_word_t) || !shares_our_files(linux_process_of(process)))
         return false;
     unw_accessors_t accessors = _UPT_accessors;
     accessors.access_mem = access_memory;

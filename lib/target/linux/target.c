@@ -15,6 +15,7 @@
 #include "target/linux/launch.h"
 #include "target/linux/perf_engine.h"
 #include "target/linux/refusal.h"
+#include "target/linux/thread.h"
 
 enum { MAX_KEPT_FDS = 4096, SNAPSHOT_ROUNDS = 50 };
 #define SHORTEST_SLICE (100 * MICROSECOND)
@@ -169,6 +170,18 @@ bool target_tick(struct target *target)
     return sample_families(target, false);
 }
 
+/* A thread that could not be read is still listed. */
+static void count_unread_threads(struct target *target)
+{
+    vector_for_each (family, &target->families) {
+        vector_for_each (thread, &(*family)->threads) {
+            (*thread)->last_stack = NO_STACK;
+            thread_count(target, *thread, clock_now(), thread_take_weight(target, *thread),
+                         RUN_STATE_RUNNING);
+        }
+    }
+}
+
 static bool owes_samples(const struct target *target)
 {
     vector_for_each (family, &target->families)
@@ -191,6 +204,7 @@ void target_snapshot(struct target *target)
         target_wait(target, clock_now() + MILLISECOND);
         sample_families(target, true);
     }
+    count_unread_threads(target);
     target->options.mode = mode;
 }
 
