@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -43,16 +44,46 @@ static char *follow_links(const char *start)
     return path;
 }
 
+static const char *volatile draft_to_remove;
+
+static void remove_draft_and_die(int number)
+{
+    if (draft_to_remove)
+        unlink(draft_to_remove);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* For commands that Ctrl-C ends at once. Those that sample have handlers of their own, and finish the file.
+ */
+static void remove_on_interrupt(const char *path)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    draft_to_remove = path;
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        struct sigaction old;
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            signal(numbers[i], remove_draft_and_die);
+    }
+}
+
+static void forget_draft_name(struct output_file *file)
+{
+    draft_to_remove = NULL;
+    free(file->draft_path);
+    file->draft_path = NULL;
+}
+
 static int create_draft_in(struct output_file *file, const char *folder, size_t length)
 {
     file->draft_path = xasprintf("%.*s.unspool-XXXXXX", (int)length, folder);
     int fd = mkostemp(file->draft_path, O_CLOEXEC);
     if (fd < 0) {
         int number = errno;
-        free(file->draft_path);
-        file->draft_path = NULL;
+        forget_draft_name(file);
         errno = number;
     }
+    remove_on_interrupt(file->draft_path);
     return fd;
 }
 
@@ -60,8 +91,7 @@ static void drop_draft_name(struct output_file *file)
 {
     if (file->draft_path)
         unlink(file->draft_path);
-    free(file->draft_path);
-    file->draft_path = NULL;
+    forget_draft_name(file);
 }
 
 /* Gives the draft the old file's owner and mode. False where a rename would still change what the file is. */
@@ -226,8 +256,7 @@ struct error *output_file_publish(struct output_file *file)
     if (file->published)
         return NULL;
     if (file->draft_path && rename(file->draft_path, file->path) == 0) {
-        free(file->draft_path);
-        file->draft_path = NULL;
+        forget_draft_name(file);
     } else {
         TRY(file->existing < 0 ? write_error(file, errno) : copy_over_existing(file));
         drop_draft_name(file);

@@ -25,7 +25,7 @@ static void add_run(const struct call_tree *tree, int run, struct string_table *
     function_table_init(&table, tree, ORDER_BY_NAME);
     vector_for_each (row, &table) {
         uint32_t id = string_table_add(labels, row->label);
-        if (id > changes->count)
+        if (!changes->count || id > changes->count)
             vector_push(changes, {string_table_get(labels, id)});
         changes->items[id - 1].weights[SELF][run] = row->self;
         changes->items[id - 1].weights[TOTAL][run] = row->total;

@@ -2,11 +2,12 @@
 import os
 import pty
 import shutil
+import signal
 import subprocess
 
 import pytest
 
-from harness import NOBODY, UNSPOOL, unspool
+from harness import NOBODY, UNSPOOL, unspool, wait_until
 
 TEXT = "app;main 3\n"
 LONG_TEXT = "".join(f"app;f{number:05} 1\n" for number in range(9000))
@@ -55,6 +56,18 @@ def test_the_output_may_be_an_input(tmp_path):
     write_to(tmp_path / "all.unspool")
     unspool("report", tmp_path / "all.unspool", "-", "-o", tmp_path / "all.unspool", input=TEXT)
     assert unspool("report", tmp_path / "all.unspool").stdout == "app;main 6\n"
+
+
+def test_an_interrupted_report_leaves_only_the_old_file(tmp_path, spawn):
+    (tmp_path / "out.unspool").write_text("old")
+    report = spawn(UNSPOOL, "report", "-o", tmp_path / "out.unspool")
+    # Enough for a first chunk, and then it waits for more.
+    report.stdin.write("".join(f"app;{number:0999} 1\n" for number in range(2000)))
+    report.stdin.flush()
+    wait_until(lambda: any(draft.stat().st_size for draft in tmp_path.glob(".unspool-*")))
+    report.terminate()
+    assert report.wait() == -signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_permissions(public_path, ordinary_user):

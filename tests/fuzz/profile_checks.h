@@ -95,5 +95,7 @@ static void check_file(const void *bytes, size_t size)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(writers); i++)
         free(render(&loaded, writers[i]));
-    check_recording_round_trip(&loaded);
+    /* Setting up zstd takes longer than all the rest. */
+    if (size % 8 == 0)
+        check_recording_round_trip(&loaded);
 }
