@@ -105,6 +105,7 @@ static void gather(const struct stall_history *history, struct stall_stacks *sta
             continue;
         uint32_t path = stall_stacks_facts(stacks, sample->stack).path;
         uint64_t *index = map_slot(&indexes, sample->thread);
+        vector_reserve(witnesses, witnesses->count + 1);
         if (!*index) {
             vector_push(witnesses, {.shown.thread = sample->thread, .last_path = path});
             *index = witnesses->count;

@@ -58,18 +58,19 @@ bool perf_map_file_look(struct perf_map_file *file)
     if (file->fd >= 0 && file->status.st_nlink)
         return false;
     struct stat status;
-    AUTO_CLOSE int fd = file->process->ops->open_file(file->process, file->path);
+    int fd = file->process->ops->open_file(file->process, file->path);
     bool is_open = fd >= 0 && fstat(fd, &status) == 0;
     const char *refusal = is_open ? find_fault(file->process, &status) : explain_open_failure(errno);
     if (refusal && !file->was_refused)
         warnings_add(file->warnings, "ignoring %s of process %d: %s; remove it", file->path,
                      (int)file->process->pid, refusal);
     file->was_refused |= refusal != NULL;
-    if (refusal || !is_open)
+    if (refusal || !is_open) {
+        close_indirect(&fd);
         return false;
+    }
     close_indirect(&file->fd);
     file->fd = fd;
-    fd = -1;
     file->status = (struct stat){.st_nlink = 1};
     start_over(file);
     return true;

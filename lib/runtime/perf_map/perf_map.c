@@ -17,7 +17,7 @@ struct perf_map {
     bool has_our_switches, leftovers_known;
     struct leftovers leftovers;
     uint64_t time, look_time, look_interval;
-    bool met_nameless_code;
+    bool met_nameless_code, met_nameless_assembly;
 };
 
 struct perf_map *perf_map_create(struct space *space, const struct runtime_options *options)
@@ -114,6 +114,7 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
             entry = code_table_find(&parser->table, address);
         }
         map->met_nameless_code |= !entry;
+        map->met_nameless_assembly |= !entry && region && region->path && ends_with(region->path, ".dll");
     }
     const char *name = entry ? string_table_get(&parser->table.names, entry->name) : NULL;
     if (!entry || yields_to_module(region, address, name))
@@ -149,7 +150,7 @@ char *perf_map_advice(struct perf_map *map)
         return xasprintf("for %sJava methods' names, run `jcmd %d Compiler.perfmap` just before sampling; "
                          "for whole stacks, start java with -XX:+PreserveFramePointer",
                          has_map ? "the newest " : "", pid);
-    if (has_map && map->met_nameless_code && maps_file(map, "libcoreclr"))
+    if (has_map && map->met_nameless_assembly && maps_file(map, "libcoreclr"))
         return xstrdup(".NET's map leaves out precompiled code; for its names too, start the program with "
                        "DOTNET_ReadyToRun=0");
     if (has_map)

@@ -56,7 +56,7 @@ static void load_segments(Elf *elf, struct image *image)
 
 static int32_t read_int32(struct image *image, uint64_t address)
 {
-    int32_t value;
+    int32_t value = 0;
     assert_true(memory_read(&image->memory, address, &value, sizeof value));
     return value;
 }
