@@ -12,9 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from typing import BinaryIO, Sequence
 
 HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+NOT_FOR_GUESTS = ["*.a", "./usr/include", "./usr/share", "./usr/lib/gcc", "*/gconv", "*/perl*", "*san.so*",
+                  "*/libdebuginfod*"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Board:
     qemu: str
     cpu: str
     kernel_from: str
-    compat_from: str = ""  # The root mounted at /compat, for 32-bit programs under a 64-bit kernel.
+    compat_from: str = ""  # Whose C library is in /compat, for 32-bit programs under a 64-bit kernel.
 
 
 BOARDS = {
@@ -38,28 +41,34 @@ def root_folder(architecture: str) -> pathlib.Path:
     return pathlib.Path(subprocess.check_output([HERE / "root", architecture], text=True).strip())
 
 
+def archive(folder: pathlib.Path, output: BinaryIO, left_out: Sequence[str] = ()) -> None:
+    pruning = [word for pattern in left_out for word in ("-path", pattern, "-prune", "-o")]
+    names = subprocess.check_output(["find", ".", *pruning, "-print"], cwd=folder)
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], input=names, cwd=folder, stdout=output,
+                   check=True)
+
+
 def write_initramfs(architecture: str, output: pathlib.Path) -> None:
-    with tempfile.TemporaryDirectory() as name, open(output, "wb") as archive:
-        folder = pathlib.Path(name)
-        folder.chmod(0o755)
-        (folder / "bin").mkdir()
-        shutil.copy(root_folder(architecture) / "tree/bin/busybox", folder / "bin")
-        shutil.copy(HERE / "init", folder)
-        shutil.copytree(root_folder(BOARDS[architecture].kernel_from) / "modules", folder / "modules")
-        subprocess.run("find . | cpio --quiet -o -H newc -R 0:0", shell=True, cwd=folder, stdout=archive,
-                       check=True)
-
-
-def folder_options(tag: str, path: pathlib.Path, writable: bool = False) -> list[str]:
-    escaped = str(path).replace(",", ",,")
-    return ["-fsdev", f"local,id={tag},path={escaped},security_model=none,readonly={'off' if writable else 'on'}",
-            "-device", f"virtio-9p-device,fsdev={tag},mount_tag={tag}"]
+    """All that the guest runs is in its memory, so that it never waits for the host while it is measured."""
+    board = BOARDS[architecture]
+    with tempfile.TemporaryDirectory() as name, open(output, "wb") as file:
+        archive(root_folder(architecture) / "tree", file, NOT_FOR_GUESTS)
+        extras = pathlib.Path(name)
+        extras.chmod(0o755)
+        shutil.copy(HERE / "init", extras)
+        shutil.copytree(root_folder(board.kernel_from) / "modules", extras / "modules")
+        if board.compat_from:
+            (extras / "compat/lib").mkdir(parents=True)
+            libraries = root_folder(board.compat_from) / "tree/lib" / BOARDS[board.compat_from].triplet
+            for library in ("ld-linux-armhf.so.3", "libc.so.6"):
+                shutil.copy(libraries / library, extras / "compat/lib")
+        archive(extras, file)
 
 
 class Machine:
     """A running guest. It sees build/vm/ARCHITECTURE as /share, and has that build's unspool in its PATH."""
 
-    def __init__(self, architecture: str) -> None:
+    def __init__(self, architecture: str, processors: int = 1) -> None:
         self.architecture = architecture
         self.board = BOARDS[architecture]
         self.share = ROOT / "build/vm" / architecture
@@ -68,15 +77,15 @@ class Machine:
         self.console = b""
         write_initramfs(architecture, self.scratch / "initramfs")
         command = [
-            self.board.qemu, "-M", "virt", "-cpu", self.board.cpu, "-smp", "2", "-m", "768", "-nic", "none",
+            self.board.qemu, "-M", "virt", "-cpu", self.board.cpu, "-smp", str(processors), "-m", "768", "-nic", "none",
             "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", str(root_folder(self.board.kernel_from) / "kernel"),
             "-initrd", str(self.scratch / "initramfs"),
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests",
-            *folder_options("root", root_folder(architecture) / "tree"),
-            *folder_options("share", self.share, writable=True)]
-        if self.board.compat_from:
-            command += folder_options("compat", root_folder(self.board.compat_from) / "tree")
+            "-fsdev", f"local,id=share,path={str(self.share).replace(',', ',,')},security_model=none",
+            "-device", "virtio-9p-device,fsdev=share,mount_tag=share",
+            # The guest's clock counts instructions, 500 million a second, so a busy host changes no result.
+            "-icount", "shift=1"]
         self.qemu = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], stdin=subprocess.PIPE,
                                      stdout=subprocess.PIPE, bufsize=0)
         self.wait_for("@ready", 300)
