@@ -29,6 +29,8 @@ static void run_screen(struct top *top, bool is_due, bool *stop)
 {
     if (is_due)
         top_view_update(&top->view);
+    if (!screen_is_ours())
+        return;
     int pressed = 0;
     for (int key; pressed < MAX_KEYS_AT_ONCE && !*stop && (key = screen_read_key()) >= 0; pressed++)
         *stop = !top_view_press(&top->view, key);

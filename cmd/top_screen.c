@@ -3,11 +3,13 @@
 #include <curses.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <termios.h>
 #include <wchar.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 /* Those that end a program unless caught. The session turns SIGINT, SIGTERM and SIGHUP into an orderly end.
@@ -22,11 +24,15 @@ static struct {
     struct termios modes;
     struct text leave_sequence;
     struct sigaction old_actions[ARRAY_SIZE(fatal_signals)];
+    struct sigaction old_suspend_action;
+    atomic_bool should_suspend, is_away;
 } terminal;
 
 /* Does what endwin does, with only the calls that a signal handler may make. */
 static void leave_at_once(void)
 {
+    if (terminal.is_away)
+        return;
     tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
     ssize_t written = write(STDOUT_FILENO, terminal.leave_sequence.data, terminal.leave_sequence.length);
     (void)written;
@@ -75,14 +81,71 @@ static void guard_exits(void)
     alloc_set_failure_handler(leave_for_lack_of_memory);
 }
 
+static void note_suspend_request(int number)
+{
+    (void)number;
+    terminal.should_suspend = true;
+}
+
+/* Ctrl-Z arrives on the sampling thread, where the handler that curses installs would race with drawing. */
+static void catch_suspend_requests(void)
+{
+    sigaction(SIGTSTP, NULL, &terminal.old_suspend_action);
+    if (terminal.old_suspend_action.sa_handler == SIG_DFL)
+        sigaction(SIGTSTP, &(struct sigaction){.sa_handler = note_suspend_request, .sa_flags = SA_RESTART},
+                  NULL);
+}
+
+static void leave(void)
+{
+    if (!terminal.is_away)
+        endwin();
+    terminal.is_away = true;
+}
+
+/* The signal stays pending until the sampling thread holds no thread of the target. */
+static void suspend(void)
+{
+    enum { MAX_CHECKS = 100 };
+    struct timespec pause = to_timespec(20 * MILLISECOND);
+    terminal.should_suspend = false;
+    leave();
+    sigaction(SIGTSTP, &terminal.old_suspend_action, NULL);
+    kill(getpid(), SIGTSTP);
+    sigset_t pending;
+    for (int i = 0; i < MAX_CHECKS && sigpending(&pending) == 0 && sigismember(&pending, SIGTSTP); i++)
+        nanosleep(&pause, NULL);
+    nanosleep(&pause, NULL);
+    catch_suspend_requests();
+}
+
+static bool is_in_foreground(void)
+{
+    return tcgetpgrp(STDOUT_FILENO) == getpgrp();
+}
+
+bool screen_is_ours(void)
+{
+    if (terminal.should_suspend)
+        suspend();
+    if (terminal.is_away && is_in_foreground()) {
+        terminal.is_away = false;
+        refresh();
+    }
+    return !terminal.is_away;
+}
+
 bool screen_open(void)
 {
-    if (tcgetpgrp(STDOUT_FILENO) != getpgrp() || tcgetattr(STDOUT_FILENO, &terminal.modes) != 0)
+    if (!is_in_foreground() || tcgetattr(STDOUT_FILENO, &terminal.modes) != 0)
         return false;
     setlocale(LC_CTYPE, "");
     /* stdin may be a pipe that is meant for the launched command. */
     terminal.keyboard = fopen("/dev/tty", "re");
-    terminal.screen = terminal.keyboard ? newterm(NULL, stdout, terminal.keyboard) : NULL;
+    if (!terminal.keyboard)
+        return false;
+    catch_suspend_requests();
+    terminal.screen = newterm(NULL, stdout, terminal.keyboard);
     if (!terminal.screen || !*capability("cup")) {
         screen_close();
         return false;
@@ -99,14 +162,16 @@ bool screen_open(void)
 
 void screen_close(void)
 {
+    if (!terminal.keyboard)
+        return;
     if (terminal.screen) {
-        endwin();
+        leave();
         delscreen(terminal.screen);
     }
     if (terminal.leave_sequence.data)
         restore_signals();
-    if (terminal.keyboard)
-        fclose(terminal.keyboard);
+    sigaction(SIGTSTP, &terminal.old_suspend_action, NULL);
+    fclose(terminal.keyboard);
     text_deinit(&terminal.leave_sequence);
     terminal.screen = NULL;
     terminal.keyboard = NULL;

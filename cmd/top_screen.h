@@ -10,6 +10,8 @@ bool screen_open(void);
 /* Does nothing unless open. */
 void screen_close(void);
 
+/* Call often: it carries out Ctrl-Z. While it is false, we are a background job and must not draw. */
+bool screen_is_ours(void);
 /* A curses key code, or -1 where none is waiting. */
 int screen_read_key(void);
 int screen_height(void);

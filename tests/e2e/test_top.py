@@ -124,10 +124,13 @@ def test_the_terminal_is_restored_on_any_exit(ending, top, target):
 
 
 def test_suspending_restores_the_terminal_until_it_resumes(top, target):
-    terminal = top("-p", target.pid, script=f"set -m; {SCRIPT}; read line; fg; echo resumed=$?")
+    terminal = top("-p", target.pid, script=f"set -m; {SCRIPT}; read a; bg; read b; fg; echo resumed=$?")
     terminal.wait_for("spin_right", "q quit")
     terminal.press("C-z")
     terminal.check_restored(128 + signal.SIGTSTP)
+    terminal.press("Enter")
+    time.sleep(0.3)
+    assert "q quit" not in terminal.screen()
     terminal.press("Enter")
     terminal.wait_for("spin_right", "q quit")
     terminal.press("q")
