@@ -26,9 +26,7 @@ static bool has_name(const struct proc_stat *stat, const struct text *command, c
 
 static void list_candidate(struct text *list, int32_t pid, struct text *command)
 {
-    for (size_t i = 0; i + 1 < command->length; i++)
-        if (!command->data[i])
-            command->data[i] = ' ';
+    procfs_join_words(command);
     text_printf(list, "%s%d (%.*s)", list->length ? ", " : "", pid, SHOWN_LENGTH, text_string(command));
 }
 

@@ -120,11 +120,9 @@ static bool walk_sample(struct target *target, struct thread *thread, const stru
         !outcome.missing_address || perf_join_walk(&perf->join, target, thread, &capture, &outcome);
     if (outcome.highest_address > sample->stack.address)
         perf->depth = MAX(perf->depth, outcome.highest_address - sample->stack.address);
-    /* Its code was gone before the walk, with its process or its library. The time waits for a better sample.
-     */
-    if (outcome.is_stale || (!outcome.complete && thread->base.process->has_ended))
-        is_good = false;
-    return is_good;
+    /* A newborn thread has no stack yet, and an ended process no code. The time waits for a better sample. */
+    bool is_untimely = !outcome.complete && (perf->samples == 1 || thread->base.process->has_ended);
+    return is_good && !is_untimely && !outcome.is_stale;
 }
 
 static void take_sample(struct target *target, struct thread *thread, const struct perf_sample *sample)

@@ -153,6 +153,16 @@ void procfs_parse_maps(const char *text, mapping_vector *mappings)
     }
 }
 
+void procfs_join_words(struct text *text)
+{
+    for (size_t i = 0; i < text->length; i++)
+        if (!text->data[i])
+            text->data[i] = ' ';
+    /* A program that sets its title pads it. */
+    while (text->length && text->data[text->length - 1] == ' ')
+        text_truncate(text, text->length - 1);
+}
+
 bool procfs_read(int folder, const char *name, struct text *text)
 {
     text_truncate(text, 0);

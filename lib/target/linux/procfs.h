@@ -37,6 +37,9 @@ bool procfs_parse_status(const char *text, struct proc_status *status);
 bool procfs_parse_syscall(const char *text, struct blocked_thread *thread);
 void procfs_parse_maps(const char *text, mapping_vector *mappings);
 
+/* Turns the text of cmdline into one line. */
+void procfs_join_words(struct text *text);
+
 /* Replaces the text with a file's, up to 256 MiB. False with errno. */
 bool procfs_read(int folder, const char *name, struct text *text);
 bool procfs_read_stat(int folder, struct proc_stat *stat);

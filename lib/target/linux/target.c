@@ -254,8 +254,6 @@ char *target_command_line(struct target *target)
 {
     struct text text = {0};
     procfs_read(target->families.items[0]->process.folder, "cmdline", &text);
-    for (size_t i = 0; i + 1 < text.length; i++)
-        if (!text.data[i])
-            text.data[i] = ' ';
+    procfs_join_words(&text);
     return text_take(&text);
 }
