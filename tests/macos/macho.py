@@ -30,6 +30,6 @@ def link(path, source, *flags, architecture="x86_64", linker=("-dylib",)):
     """Keeps the object file, which dsymutil reads."""
     compiled = path.with_name(path.name + ".o")
     clang(architecture, "-Wno-unused-command-line-argument", "-c", "-o", compiled, source, *flags)
-    llvm("ld64.lld", "-arch", architecture, "-platform_version", "macos", "11.0", "11.0", "-o", path, compiled,
-         *linker)
+    llvm("ld64.lld", "-arch", architecture, "-platform_version", "macos", "11.0", "11.0", "-o", path,
+         compiled, *linker)
     return path

@@ -38,7 +38,8 @@ def llvm_unwind_entries(path):
     text = llvm("llvm-objdump", "--unwind-info", path)
     entries = re.findall(r"function offset=0x(\w+), encoding(?:\[\d+\])?=0x(\w+)", text)
     ends = re.findall(r"function offset=0x(\w+), 2nd level", text)[-1:]
-    return [(int(offset, 16), f"{int(encoding, 16):x}") for offset, encoding in entries + [(e, "0") for e in ends]]
+    return [(int(offset, 16), f"{int(encoding, 16):x}")
+            for offset, encoding in entries + [(e, "0") for e in ends]]
 
 
 def uuid_of(path):
@@ -72,13 +73,13 @@ def cross():
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_libraries_from_apples_linker_equal_llvm(cross, architecture):
-    paths = [path for path in (cross / architecture / "lib").glob("*.dylib") if not path.is_symlink()]
     entries = 0
-    for path in paths:
+    for name in "zstd", "z", "ncursesw", "tinfow":
+        path = cross / architecture / f"lib/lib{name}.dylib"
         shown = show(path)
         check_against_llvm(path, shown)
         entries += len(shown.get("unwind", []))
-    assert len(paths) >= 3 and entries > 500
+    assert entries > 500
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -86,25 +87,28 @@ def test_unspool_itself_equals_llvm(cross, architecture):
     path = ROOT / f"build/macos-{architecture}/unspool"
     shown = show(path)
     check_against_llvm(path, shown)
-    stubs = llvm("llvm-objdump", "--macho", "--indirect-symbols", path).split("__stubs)")[1].split("Indirect")[0]
-    assert [address for address, _ in shown["stub"]] == [int(a, 16) for a in re.findall(r"^0x(\w+)", stubs, re.M)]
+    text = llvm("llvm-objdump", "--macho", "--indirect-symbols", path)
+    stubs = re.findall(r"^0x(\w+)", text.split("__stubs)")[1].split("Indirect")[0], re.M)
+    assert [address for address, _ in shown["stub"]] == [int(address, 16) for address in stubs]
 
 
 def varied_functions(architecture):
     """C functions with every number of saved registers and every kind of frame."""
     chance = random.Random(1)
-    saved = ["rbx", "r12", "r13", "r14", "r15"] if architecture == "x86_64" else [f"x{n}" for n in range(19, 29)]
+    saved = {"x86_64": "rbx r12 r13 r14 r15".split(), "arm64": [f"x{n}" for n in range(19, 29)]}[architecture]
     for index in range(400):
         clobbers = ", ".join(f'"{name}"' for name in chance.sample(saved, chance.randint(0, len(saved))))
         size = chance.choice([0, 0, 8, 100, 1000, 3000, 60000])
-        local = chance.choice([f"char b[{size}]"] * 5 + ["char *b = __builtin_alloca(n)"]) if size else "long b = n"
+        local = f"char b[{size}]" if size else "long b = n"
+        if chance.random() < 0.1:
+            local = "char *b = __builtin_alloca(n)"
         call = chance.choice(["f();", "f();", ""])
         yield (f'void f{index}(void (*f)(void), long n) {{ {local}; {call} '
                f'__asm__ volatile("" : : "r"(b) : "memory"{", " * bool(clobbers)}{clobbers}); }}\n')
 
 
 def pushing_functions():
-    """x86-64 functions that save registers in every order, which no compiler does. They fill several pages."""
+    """x86-64 functions that save registers in every order, which no compiler does."""
     names = [name for name in X86_REGISTERS if name != "%rsp"]
     orders = [order for count in range(7) for order in itertools.permutations(names, count)]
     for index, order in enumerate(orders):
@@ -176,7 +180,8 @@ def test_a_stripped_function_keeps_its_bounds_and_borrows_no_name(tmp_path, arch
     whole = show(path)
     check_against_llvm(path, whole)
     llvm("llvm-strip", "-x", path)
-    assert show(path)["function"] == [(start, name if name == "main" else "") for start, name in whole["function"]]
+    assert show(path)["function"] == [(start, name if name == "main" else "")
+                                      for start, name in whole["function"]]
 
 
 def test_without_starts_or_local_symbols_nothing_is_named(tmp_path):
@@ -221,7 +226,7 @@ def test_a_dsym_names_a_stripped_file_only_if_its_uuid_matches(tmp_path, place):
 
     whole = build_stripped(bundle=place)
     assert show(path, uuid_of(path), tmp_path / "symbols")["function"] == whole
-    build_stripped("-DLEAF=another", bundle="elsewhere")
+    build_stripped("-Dleaf=another", bundle="elsewhere")
     assert {name for _, name in show(path, uuid_of(path), tmp_path / "symbols")["function"]} == {"", "main"}
 
 

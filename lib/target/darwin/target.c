@@ -18,11 +18,12 @@ struct target {
     int wake[2];
 };
 
+/* ENGINE_PTRACE asks for stop, copy and resume, which is what this does. */
 static struct error *check_engine(enum engine engine)
 {
-    if (engine == ENGINE_AUTO)
+    if (engine != ENGINE_PERF)
         return NULL;
-    return error_usage("the ptrace and perf engines are Linux's; on macOS leave --engine out");
+    return error_usage("the perf engine is Linux's; on macOS leave --engine out");
 }
 
 static struct error *open_wake_pipe(int wake[2])

@@ -58,7 +58,7 @@ static bool is_alive(const struct port *port)
     char byte;
     struct linux_status status;
     return pread(port->memory, &byte, 1, 0) < 0 &&
-           read_linux_status(port->pid, port->tid ? port->tid : port->pid, &status) && status.state != 'Z';
+           (!port->tid || (read_linux_status(port->pid, port->tid, &status) && status.state != 'Z'));
 }
 
 mach_port_name_t port_give(int pid, int tid)

@@ -2,8 +2,8 @@
  * The double's insides. It serves Mach's calls from ptrace and /proc, and keeps a ledger of what they hand
  * out. A test steers it through the environment:
  *   DOUBLE_LEDGER   a file for struct ledger, which outlasts a crash
- *   DOUBLE_FAIL     "CALL N": every Nth such call fails; "short_read N" cuts every Nth read, and
- *                   "later_task_for_pid N" spares the first task
+ *   DOUBLE_FAIL     "CALL N": every Nth such call fails. "stack_read" fails a read during a suspension,
+ *                   "short_read" cuts one, and "later_task_for_pid" spares the first task.
  *   DOUBLE_IN_HOLD  what befalls the profiler during a suspension: "signal N", "crash", "exit" or "no_memory"
  *   DOUBLE_SIGNING  the target's code-signing flags
  *   DOUBLE_FLAGS    bits to flip in the target's p_flag

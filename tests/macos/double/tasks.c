@@ -77,9 +77,9 @@ kern_return_t vm_read_overwrite(task_t task, vm_address_t address, vm_size_t siz
     kern_return_t result = port_find(task, false, &port);
     if (result != KERN_SUCCESS)
         return result;
-    if (should_fail("short_read"))
+    if (ledger->suspended && should_fail("short_read"))
         size /= 8;
-    if (should_fail("vm_read_overwrite") ||
+    if (should_fail("vm_read_overwrite") || (ledger->suspended && should_fail("stack_read")) ||
         pread(port->memory, (void *)buffer, size, (off_t)address) != (ssize_t)size) {
         /* Mach gives no part of a range that fails. */
         memset((void *)buffer, 0xa5, size);

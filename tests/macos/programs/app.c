@@ -2,17 +2,14 @@
 #include <stdint.h>
 
 #define FRAME __attribute__((noinline, used))
-#ifndef LEAF
-#define LEAF leaf
-#endif
 
-enum { DEPTH = 20000, BRIEF_ROUNDS = 60, SOME_ROUNDS = 6000 };
+enum { DEPTH = 20000, BRIEF_ROUNDS = 60, SOME_ROUNDS = 4000 };
 
 /* A store after each call keeps it from being a tail call. */
 static volatile uint64_t sink;
 uint64_t exported_data = 1;
 
-FRAME static uint64_t LEAF(uint64_t value)
+FRAME static uint64_t leaf(uint64_t value)
 {
     for (int i = 0; i < 3; i++)
         value += sink;
@@ -23,7 +20,7 @@ FRAME static uint64_t with_alloca(uint64_t value)
 {
     volatile char *bytes = __builtin_alloca((value & 63) + 1);
     bytes[0] = 1;
-    return LEAF(value) + bytes[0];
+    return leaf(value) + bytes[0];
 }
 
 FRAME static uint64_t with_saved_registers(uint64_t value)

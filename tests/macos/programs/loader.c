@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -242,6 +243,12 @@ static void say_variable(char **words)
     printf("%s=%s\n", words[0], getenv(words[0]) ? getenv(words[0]) : "");
 }
 
+static void say_cpu_time(char **words)
+{
+    (void)words;
+    printf("used %f\n", (double)clock() / CLOCKS_PER_SEC);
+}
+
 static void say_signals(char **words)
 {
     (void)words;
@@ -288,6 +295,7 @@ static const struct {
     {"say", 1, say},                 /* TEXT */
     {"variable", 1, say_variable},   /* NAME */
     {"signals", 0, say_signals},     /* Shows how they were inherited. */
+    {"cpu_time", 0, say_cpu_time},   /* In seconds. */
     {"fork", 0, go_on_in_child},     /* The parent waits. */
     {"exec", 0, execute},            /* PROGRAM STEP... */
     {"exit", 1, leave},              /* STATUS */
