@@ -3,14 +3,14 @@
 
 local program=${(Q)words[1]/#\~\//$HOME/} line text action repeat ending
 local MATCH MBEGIN MEND
-local -a help commands specs match mbegin mend
+local -a help subcommands specs match mbegin mend
 
 if (( CURRENT == 2 )); then
   for line in ${(f)"$($program --help 2>/dev/null | sed -n '/^Commands:/,/^$/p')"}; do
-    [[ $line =~ '^  ([a-z-]+) +(.*)' ]] && commands+=("$match[1]:$match[2]")
+    [[ $line =~ '^  ([a-z-]+) +(.*)' ]] && subcommands+=("$match[1]:$match[2]")
   done
-  commands+=('--help:list the commands' '--version:show the version')
-  _describe command commands
+  subcommands+=('--help:list the commands' '--version:show the version')
+  _describe command subcommands
   return
 fi
 
