@@ -70,9 +70,10 @@ static struct watched_process *watch_process(struct collector *collector, struct
 static void process_ended(struct target_listener *listener, struct process *process)
 {
     struct collector *collector = collector_of(listener);
-    struct watched_process *watched = process->observer;
-    if (!watched)
+    /* Launch flags leave files behind even in a process that was never sampled. */
+    if (!process->observer && !(process->launched && process->arch))
         return;
+    struct watched_process *watched = watch_process(collector, process);
     if (!collector->advice && watched->has_unknown_code)
         collector->advice = runtimes_advice(watched->runtimes);
     vector_for_each (entry, &collector->processes)

@@ -94,6 +94,7 @@ struct process {
     uint32_t uid;        /* The owner of the files that it makes. */
     uint64_t start_time; /* Nanoseconds since 1970, to within 10 ms. */
     bool has_ended;      /* Set once a read of its memory shows that it is gone. */
+    bool is_in_exec;     /* While the listener hears that its program has ended: another one takes over. */
     bool launched;       /* By us, or by a process that we launched. */
     struct swaps swaps;
     void *observer; /* For the target's listener. */

@@ -181,6 +181,12 @@ def test_launched_node_is_named_and_tidied_up_after(node, engine, map_of, tmp_pa
     assert not list(tmp_path.rglob("*.log"))
 
 
+def test_a_node_that_is_never_sampled_is_tidied_up_after(node, map_of, tmp_path):
+    profile = record("-t", "no such thread", "--", node, "-p", "process.pid", cwd=tmp_path)
+    assert not profile.total
+    assert not map_of(profile.summary.split()[0]).exists() and not list(tmp_path.iterdir())
+
+
 def test_the_users_node_options_are_kept(node, tmp_path):
     profile = record("--", node, "-p", "process.title", cwd=tmp_path,
                      env={**os.environ, "NODE_OPTIONS": "--title=mine"})

@@ -38,23 +38,13 @@ static void read_file(struct perf_map *map)
     }
 }
 
-static bool has_ended(struct process *process)
-{
-    mapping_vector mappings = {0};
-    bool lives = process->ops->list_mappings(process, &mappings);
-    vector_for_each (mapping, &mappings)
-        free(mapping->path);
-    vector_deinit(&mappings);
-    return !lives;
-}
-
 void perf_map_destroy(struct perf_map *map)
 {
     if (!map)
         return;
-    /* A map that was never seen is removed too; but after an exec, it is the new program's. */
+    /* An exec is noticed late, so by then the map may be the new program's. */
     bool may_have_caused = map->has_our_switches || map->leftovers.map;
-    if (may_have_caused && (map->file.fd >= 0 || has_ended(map->file.process))) {
+    if (may_have_caused && !map->file.process->is_in_exec) {
         map->file.warnings = NULL;
         perf_map_file_look(&map->file);
         if (!map->leftovers_known && !map->leftovers.map)

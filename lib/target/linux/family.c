@@ -64,7 +64,9 @@ static void start_image(struct target *target, struct family *family, uint64_t i
 {
     struct process *process = &family->process.process;
     if (family->image) {
+        process->is_in_exec = true;
         target->options.listener->process_ended(target->options.listener, process);
+        process->is_in_exec = false;
         process->swaps = (struct swaps){0};
         vector_for_each (thread, &family->threads) {
             perf_thread_forget_image(target, *thread);
