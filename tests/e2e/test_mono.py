@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from harness import Folded, build, has_chain, record, unspool
-from mono_support import (MAIN, VERSIONS, has_main, is_whole, managed, real_programs, runtime, with_debians_libraries, workloads)
+from mono_support import (MAIN, VERSIONS, has_main, is_whole, managed, real_programs, runtime,
+                          with_debians_libraries, workloads)
 
 FIB = "Demo.Workloads:Fib (int)"
 SHAPES = "Demo.Workloads:Shapes (int[,],char,byte*)"
@@ -51,7 +52,8 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, versio
     profile = sample(spawn, "names", "--mono", source, mono=mono, samples=100)
     assert_whole(profile, 0.97)
     for pick in PICKS:
-        assert profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Names (int)", pick, SHAPES, FIB))
+        chain = [MAIN, "Demo.Workloads:Names (int)", pick, SHAPES, FIB]
+        assert profile.count(lambda stack: has_chain(stack, *chain))
     stack = next(stack for stack in profile.stacks if FIB in stack and MAIN in stack)
     methods = [re.search(r":(\w+)", frame)[1] for frame in stack[stack.index(MAIN):stack.index(FIB)]]
     assert methods[::-1] == profile.first_line.split()
@@ -61,8 +63,9 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, versio
 @pytest.mark.parametrize("name", ["mcs", "ikdasm", "gendarme", "mdoc"])
 def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_path, version, name):
     command = [runtime(version), "--jitmap", *real_programs(tmp_path)[name]]
-    profile = record("--mono", "read", "-t", "main", "-r", 499, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh",
-                     *command, cwd=tmp_path, status=None, env=with_debians_libraries())
+    script = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
+    profile = record("--mono", "read", "-t", "main", "-r", 499, "--", *script, *command, cwd=tmp_path,
+                     status=None, env=with_debians_libraries())
     map_path = pathlib.Path(f"/tmp/perf-{(tmp_path / 'pid').read_text().strip()}.map")
     listed = {line.split(" ", 2)[2].replace(";", ":") for line in map_path.read_text().splitlines()}
     map_path.unlink()
@@ -95,7 +98,8 @@ def test_a_fault_leads_back_to_the_method_that_made_it(spawn, engine, version):
     for method in ["Dereference (Demo.Node)", "DereferenceResult ()", "Divide (int)"]:
         frame = f"Demo.Workloads:{method}"
         led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
-        assert led_back == profile.count(lambda stack: frame in stack and is_whole(stack)) > profile.total / 20
+        assert led_back == profile.count(lambda stack: frame in stack and is_whole(stack))
+        assert led_back > profile.total / 20
 
 
 @pytest.mark.parametrize("work, options", [("emit", ["--engine=ptrace"]), ("emit", ["--engine=perf"]),
@@ -158,7 +162,7 @@ def test_the_summary_says_how_the_time_divides(spawn, work, activity):
 
 def test_a_deep_stack_costs_no_read_for_each_frame(spawn, tmp_path):
     target = spawn("mono", workloads(), "deep", ready=True)
-    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=process_vm_readv,ptrace", "-o", tmp_path / "calls"]
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "process_vm_readv,ptrace", "-o", tmp_path / "calls"]
     profile = record("--engine=ptrace", "-t", "main", "-p", target.pid, "-d", 2, prefix=strace)
     samples = (tmp_path / "calls").read_text().split("PTRACE_SEIZE")
     reads = sorted(calls.count("process_vm_readv(") for calls in samples[len(samples) // 2:])
@@ -193,22 +197,24 @@ def test_an_unknown_layout_is_reported_and_gives_no_wrong_name(spawn, tmp_path, 
 @pytest.mark.parametrize("source", ["auto", "pmip"])
 def test_an_unknown_layout_falls_back_on_the_map_or_pmip(spawn, tmp_path, source):
     mono = altered_runtime(tmp_path, "mono_jit_info_get_code_size", "8b471c", "8b4718")
-    profile = sample(spawn, "deep", "--mono", source, mono=[mono, *["--jitmap"] * (source == "auto")], samples=50)
+    flags = ["--jitmap"] if source == "auto" else []
+    profile = sample(spawn, "deep", "--mono", source, mono=[mono, *flags], samples=50)
     assert_whole(profile, 0.95)
 
 
 def test_map_sets_its_flags_beside_the_users_and_removes_its_file():
     script = 'echo "$$ $MONO_ENV_OPTIONS $MONO_DEBUG" >&2; exec mono "$@"'
     environment = {**os.environ, "MONO_ENV_OPTIONS": "-O=-inline", "MONO_DEBUG": "casts"}
-    profile = record("--mono", "map", "--", "sh", "-c", script, "sh", workloads(), "deep", 0.3, env=environment)
+    profile = record("--mono", "map", "--", "sh", "-c", script, "sh", workloads(), "deep", 0.3,
+                     env=environment)
     pid, flags = profile.summary.splitlines()[0].split(" ", 1)
     assert flags == "-O=-inline --jitmap casts,disable_omit_fp"
     assert profile.count(MAIN) and not os.path.exists(f"/tmp/perf-{pid}.map")
 
 
 def test_map_leaves_a_file_that_the_user_asked_for():
-    profile = record("--mono", "map", "--", "sh", "-c", 'echo $$ >&2; exec mono "$@"', "sh", workloads(), "deep", 0,
-                     env={**os.environ, "MONO_ENV_OPTIONS": "--jitmap"})
+    profile = record("--mono", "map", "--", "sh", "-c", 'echo $$ >&2; exec mono "$@"', "sh", workloads(),
+                     "deep", 0, env={**os.environ, "MONO_ENV_OPTIONS": "--jitmap"})
     os.unlink(f"/tmp/perf-{profile.summary.split()[0]}.map")
 
 

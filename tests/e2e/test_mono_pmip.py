@@ -34,7 +34,8 @@ def test_a_target_busy_with_gc_and_jit_is_unharmed(spawn, tmp_path, version):
     named = 0
     for run in range(RUNS):
         engine = ["ptrace", "perf"][run % 2]
-        profile = record("--mono", "pmip", "--engine", engine, "-m", "wall", "-t", "main", "-d", 0.2, "-p", target.pid)
+        profile = record("--mono", "pmip", "--engine", engine, "-m", "wall", "-t", "main", "-d", 0.2,
+                         "-p", target.pid)
         named += profile.count(MAIN) > 0
         assert target.poll() is None
         assert not (thread / "children").read_text() and status_of(thread, "TracerPid") == "0"
@@ -55,7 +56,7 @@ def test_an_idle_target_is_named_too(spawn):
 
 def test_methods_of_other_domains_are_named(spawn):
     target = spawn("mono", workloads(), "domains", ready=True)
-    wait_until(lambda: record("--mono", "pmip", "-d", 0.5, "-p", target.pid).count("Demo.Guest:Run (int)"), 100)
+    wait_until(lambda: record("--mono", "pmip", "-d", 0.5, "-p", target.pid).count("Demo.Guest:Run (int)"))
 
 
 def test_a_stopped_target_stays_stopped(spawn):
@@ -70,4 +71,5 @@ def test_a_stopped_target_stays_stopped(spawn):
 
 def test_a_launched_program_ends_as_it_would_have():
     profile = record("--mono", "pmip", "--", "mono", workloads(), "deep", 0.5)
-    assert profile.count(MAIN) and {stack[0] for stack in profile.stacks} <= {"mono", "Finalizer", "SGen worker"}
+    assert profile.count(MAIN)
+    assert {stack[0] for stack in profile.stacks} <= {"mono", "Finalizer", "SGen worker"}

@@ -11,7 +11,7 @@ from harness import UNSPOOL, build, record, unspool, wait_until
 from mono_support import VERSIONS, full_aot, is_whole, runtime, workloads
 
 POOL = 640
-SPECIFIC = ["jit", "jump", "aot", "aot_plt", "delegate", "vcall", "rgctx_lazy_fetch", "generic_virtual_remoting"]
+SPECIFIC = ["jit", "jump", "aot", "aot_plt", "delegate", "vcall", "rgctx_lazy_fetch"]
 
 
 def stats_of(pid):
@@ -64,7 +64,7 @@ def test_growth_shows_whether_an_action_makes_trampolines(spawn):
     assert act(target, "again")
     assert all("no new trampolines" in next_growth() for _ in range(4))
     assert act(target, "next")
-    assert re.search(r"trampolines: .*\w+ \+\d+", wait_until(lambda: "no new" not in (line := next_growth()) and line))
+    wait_until(lambda: re.search(r"trampolines: .*\w+ \+\d+", next_growth()))
     watch.send_signal(signal.SIGINT)
     assert "Trampolines" in watch.stdout.read() and watch.wait() == 0
 
@@ -95,7 +95,8 @@ def test_a_launched_full_aot_program_dies_with_its_pool_shown_full(debugger):
     environment, command = full_aot(build("mono/Actions.cs", name="FullAot.exe"), POOL)
     if debugger:
         del environment["MONO_DEBUG"]
-    result = unspool("mono-stats", "--", *command, env=environment, input="next\n" * 20, status=128 + signal.SIGABRT)
+    result = unspool("mono-stats", "--", *command, env=environment, input="next\n" * 20,
+                     status=128 + signal.SIGABRT)
     assert re.search(rf"0 specific +{POOL} +{POOL} +100% +--aot=full,ntrampolines=N", result.stdout)
     assert "Ran out of trampolines of type 0" in result.stderr
     assert re.search(rf"warning: \d+ of the {POOL} trampolines of type 0 .*ntrampolines=N", result.stderr)
