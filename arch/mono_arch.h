@@ -27,7 +27,7 @@ typedef void address_callback(void *context, uint64_t instruction, uint64_t addr
 
 struct mono_arch {
     const struct accessor_decoder *accessors;
-    uint8_t code_alignment;
+    uint8_t code_alignment, call_size;
     /* Whether Mono's unwind ops hold at every instruction, and not only at calls. */
     bool ops_cover_epilogues;
 

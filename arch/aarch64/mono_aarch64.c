@@ -73,6 +73,7 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
 const struct mono_arch mono_aarch64 = {
     .accessors = &accessor_aarch64,
     .code_alignment = 4,
+    .call_size = 4,
     .context_size = 784,
     .context_sp = 248,
     .context_pc = 768,

@@ -69,6 +69,7 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
 const struct mono_arch mono_arm = {
     .accessors = &accessor_arm,
     .code_alignment = 4,
+    .call_size = 4,
     .context_size = 208,
     .context_sp = 56,
     .context_registers = 4,

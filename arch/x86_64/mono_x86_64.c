@@ -83,6 +83,7 @@ static const uint8_t context_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 
 const struct mono_arch mono_x86_64 = {
     .accessors = &accessor_x86_64,
     .code_alignment = 1,
+    .call_size = 5,
     .ops_cover_epilogues = true,
     .context_size = 392,
     .context_sp = 32,

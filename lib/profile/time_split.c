@@ -22,6 +22,9 @@ static const char *const gc_functions[] = {
     "GC_try_to_collect_inner",
 };
 
+/* A thread that is in native code is stopped for a collection by a signal, whose handler waits so. */
+#define SUSPENDED_FRAME_NAME "[rt_sigsuspend]"
+
 /* Also matches the compiler's pieces and copies of a function, such as NAME.part.0. */
 static bool is_one_of(const char *name, const char *const *functions, size_t count)
 {
@@ -52,7 +55,8 @@ static struct stack_activity enter_frame(struct stack_activity state, const stru
         state.activity = finds_code ? ACTIVITY_JIT : enters_collector(name) ? ACTIVITY_GC : ACTIVITY_MANAGED;
         state.in_static_constructor |= is_static_constructor(name);
         state.in_mono |= finds_code || starts_with(name, "(wrapper ") || starts_with(name, "wrapper_");
-    } else if (frame->kind == FRAME_NATIVE && is_one_of(name, gc_functions, ARRAY_SIZE(gc_functions))) {
+    } else if (frame->kind == FRAME_NATIVE ? is_one_of(name, gc_functions, ARRAY_SIZE(gc_functions))
+                                           : state.in_mono && strcmp(name, SUSPENDED_FRAME_NAME) == 0) {
         state.activity = ACTIVITY_GC;
     } else if (frame->kind == FRAME_NATIVE && is_one_of(name, jit_functions, ARRAY_SIZE(jit_functions))) {
         state.activity = ACTIVITY_JIT;

@@ -23,9 +23,9 @@ PICKS = [
 ]
 
 
-def sample(spawn, work, *options, version="6.8", samples=300, mono=None):
+def sample(spawn, work, *options, version="6.8", samples=300, mono=None, program=None):
     """Attaches to a workload until it has given that many samples, however busy the machine is."""
-    target = spawn(*(mono or [runtime(version)]), workloads(), work, ready=True)
+    target = spawn(*(mono or [runtime(version)]), program or workloads(), work, ready=True)
     text = summary = ""
     while Folded(text).total < samples:
         result = unspool("record", "-p", target.pid, "-t", "main", "-r", 999, "-d", 0.5, *options)
@@ -125,6 +125,17 @@ def test_aot_images_are_named_from_their_symbols(spawn, version):
     assert profile.whole_share() >= 0.995
     chain = ["Demo.Workloads:Library (int)_[j]", "string_Format_string_object_object_[j]"]
     assert profile.share(lambda stack: has_chain(stack, *chain)) > 0.3
+
+
+def test_an_aot_image_without_symbols_borrows_no_name(spawn, tmp_path):
+    program = shutil.copy(workloads(), tmp_path)
+    subprocess.run(["mono", "--aot=nodebug,no-write-symbols", program], check=True, stdout=subprocess.DEVNULL)
+    profile = sample(spawn, "deep", program=program, samples=50)
+    assert profile.share(is_whole) > 0.95
+    in_image = [[frame for frame in stack if "Workloads.exe.so+0x" in frame] for stack in profile.stacks]
+    # Main, its lambda unless that jumps on, Deep and Fib.
+    assert any(len(frames) > 103 and len(set(frames)) in (3, 4) for frames in in_image)
+    assert not profile.count("jit_code_start")
 
 
 def test_a_host_that_embeds_mono(spawn):

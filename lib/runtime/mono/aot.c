@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "arch/mono_arch.h"
+#include "base/alloc.h"
 #include "base/text.h"
+#include "runtime/mono/aot_methods.h"
 
 enum { MAX_PROLOGUE = 256 };
 /* Loading .debug_frame costs as much as this many analyses, and a dump or a short program needs fewer. */
@@ -11,33 +13,52 @@ enum { ANALYSES_BEFORE_LOADING = 64 };
 
 void aot_images_deinit(struct aot_images *images)
 {
-    map_deinit(&images->is_image);
+    map_for_each (entry, &images->by_module) {
+        if (entry->value)
+            aot_methods_deinit(map_pointer(entry));
+        free(map_pointer(entry));
+    }
+    map_deinit(&images->by_module);
 }
 
-static bool is_image(const struct module *module)
+static struct aot_methods *open_image(struct process *process, const struct region *region)
 {
-    const char *name = path_basename(module->path);
-    uint64_t address, size;
-    return (strstr(name, ".dll.") || strstr(name, ".exe.")) &&
-           module->object->ops->find_symbol(module->object, "mono_aot_file_info", &address, &size);
+    const char *name = path_basename(region->module->path);
+    struct object *object = region->module->object;
+    uint64_t info, size;
+    if ((!strstr(name, ".dll.") && !strstr(name, ".exe.")) ||
+        !object->ops->find_symbol(object, "mono_aot_file_info", &info, &size))
+        return NULL;
+    struct aot_methods *methods = xcalloc(1, sizeof *methods);
+    aot_methods_init(methods, process, region, info);
+    return methods;
 }
 
-bool aot_images_has(struct aot_images *images, const struct module *module)
+bool aot_images_has(struct aot_images *images, const struct region *region)
 {
-    const uint64_t *known = map_find(&images->is_image, module->index);
-    return known ? *known : (*map_slot(&images->is_image, module->index) = is_image(module));
+    if (!map_find(&images->by_module, region->module->index))
+        map_put_pointer(&images->by_module, region->module->index, open_image(images->process, region));
+    return map_get_pointer(&images->by_module, region->module->index);
 }
 
-bool aot_find_code(const struct region *region, uint64_t address, struct managed_code *code)
+bool aot_find_code(struct aot_images *images, const struct region *region, uint64_t address,
+                   struct managed_code *code)
 {
+    struct aot_methods *methods = map_get_pointer(&images->by_module, region->module->index);
     struct object *object = region->module->object;
     struct code_range function;
+    const char *name = NULL;
     bool found = object->ops->find_function(object, address - region->bias, &function);
+    /* Without symbols for the methods, the label at the start of the code would pass for all of them. */
+    if (!found || function.start == methods->code.start)
+        found =
+            (name = aot_methods_find(methods, images->process, region, address - region->bias, &function));
     uint64_t offset = found ? function.start : address - region->bias;
     *code = (struct managed_code){
         .start = found ? function.start + region->bias : 0,
         .end = found ? function.end + region->bias : 0,
         .identity = MONO_AOT_IDENTITY_BIT | (uint64_t)region->module->index << 32 | (uint32_t)offset,
+        .name = name,
     };
     return found;
 }

@@ -1,8 +1,8 @@
 #include "runtime/mono/aot_pools.h"
 
+#include "runtime/mono/aot_info.h"
+
 enum { MAX_IMAGE_SIZE = 2048, MAX_MODULE_SIZE = 1024, MAX_INFO_SIZE = 640, MAX_PADDING = 64 };
-/* Pointers in a MonoAotFileInfo, which come after 8 bytes that hold the format's version. */
-enum { INFO_GOT = 0, INFO_CODE_START = 5, INFO_CODE_END = 6, INFO_FIRST_POOL = 24, INFO_SECOND_POOL = 25 };
 
 static const struct {
     const char *option, *kind;
@@ -31,17 +31,13 @@ struct search {
     bool found;
 };
 
-static uint64_t info_pointer(struct remote *remote, uint64_t info, unsigned index)
-{
-    return remote_pointer(remote, info + 8 + index * remote->word);
-}
-
 /* The loaded module has a copy of its file's description, which is known by the bounds of the code. */
 static uint64_t find_info(struct remote *remote, uint64_t module, const struct jit_info *code)
 {
     for (uint64_t info = module; info < module + MAX_MODULE_SIZE && !remote->failed; info += remote->word)
-        if (info_pointer(remote, info, INFO_CODE_START) == code->start &&
-            info_pointer(remote, info, INFO_CODE_END) == code->end && remote_u32(remote, info) - 100 < 900)
+        if (aot_info_pointer(remote, info, AOT_INFO_CODE_START) == code->start &&
+            aot_info_pointer(remote, info, AOT_INFO_CODE_END) == code->end &&
+            remote_u32(remote, info) - 100 < 900)
             return info;
     return 0;
 }
@@ -50,9 +46,9 @@ static uint64_t find_info(struct remote *remote, uint64_t module, const struct j
  */
 static uint64_t find_limits(struct remote *remote, uint64_t info)
 {
-    uint64_t room =
-        info_pointer(remote, info, INFO_SECOND_POOL) - info_pointer(remote, info, INFO_FIRST_POOL);
-    for (uint64_t at = info + 8 + INFO_SECOND_POOL * remote->word; at < info + MAX_INFO_SIZE; at += 4) {
+    uint64_t room = aot_info_pointer(remote, info, AOT_INFO_SECOND_POOL) -
+                    aot_info_pointer(remote, info, AOT_INFO_FIRST_POOL);
+    for (uint64_t at = info + 8 + AOT_INFO_SECOND_POOL * remote->word; at < info + MAX_INFO_SIZE; at += 4) {
         uint64_t size = remote_u32(remote, at + 8 * AOT_POOL_COUNT);
         if (size >= 8 && size <= 64 && room - remote_u32(remote, at) * size < MAX_PADDING)
             return at;
@@ -63,14 +59,14 @@ static uint64_t find_limits(struct remote *remote, uint64_t info)
 /* The module's counts follow its pointers to the pools. */
 static bool read_module(struct remote *remote, uint64_t module, uint64_t info, struct aot_pools *pools)
 {
-    uint64_t first_pool = info_pointer(remote, info, INFO_FIRST_POOL);
+    uint64_t first_pool = aot_info_pointer(remote, info, AOT_INFO_FIRST_POOL);
     pools->limits = first_pool ? find_limits(remote, info) : 0;
     for (uint64_t at = module; pools->limits && at < info; at += remote->word) {
         if (remote_pointer(remote, at) != first_pool)
             continue;
         uint64_t first_slot = remote_u32(remote, pools->limits + 4 * AOT_POOL_COUNT);
         pools->used = at + AOT_POOL_COUNT * remote->word;
-        pools->slots = info_pointer(remote, info, INFO_GOT) + first_slot * remote->word;
+        pools->slots = aot_info_pointer(remote, info, AOT_INFO_GOT) + first_slot * remote->word;
         return remote_u32(remote, pools->used) <= remote_u32(remote, pools->limits) && !remote->failed;
     }
     return false;

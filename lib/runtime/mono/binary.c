@@ -7,23 +7,24 @@
 
 enum { PIECE_SIZE = 64 * 1024, MAX_SCAN = 1 << 30 };
 
-static bool holds_runtime(struct space *space, const struct mapping *mapping, struct mono_binary *binary)
+static bool holds_runtime(struct space *space, const struct mapping *mapping, struct map *examined,
+                          struct mono_binary *binary)
 {
     const struct region *region = space_find(space, mapping->start);
-    if (!region || !region->module)
+    if (!region || !region->module || (*map_slot(examined, region->module->index))++)
         return false;
     *binary = (struct mono_binary){space_process(space), region->module, region->bias};
     return mono_binary_symbol(binary, "mono_get_root_domain") || mono_binary_symbol(binary, "mono_pmip");
 }
 
-bool mono_binary_find(struct space *space, bool thorough, struct mono_binary *binary)
+bool mono_binary_find(struct space *space, bool thorough, struct map *examined, struct mono_binary *binary)
 {
     bool first = true;
     vector_for_each (mapping, space_mappings(space)) {
         if (!mapping->executable || !mapping->path || mapping->path[0] != '/')
             continue;
         if ((first || thorough || strstr(path_basename(mapping->path), "mono")) &&
-            holds_runtime(space, mapping, binary))
+            holds_runtime(space, mapping, examined, binary))
             return true;
         first = false;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/mono_arch.h"
+#include "base/map.h"
 #include "space/space.h"
 
 struct mono_binary {
@@ -10,8 +11,9 @@ struct mono_binary {
     uint64_t bias;
 };
 
-/* Looks in the first file mapped and in those named for Mono; with `thorough`, in all. */
-bool mono_binary_find(struct space *space, bool thorough, struct mono_binary *binary);
+/* Looks in the first file mapped and in those named for Mono; with `thorough`, in all. Notes in `examined`
+ * the modules that it need not search again. */
+bool mono_binary_find(struct space *space, bool thorough, struct map *examined, struct mono_binary *binary);
 /* The address of an exported symbol in the process, or 0. */
 uint64_t mono_binary_symbol(const struct mono_binary *binary, const char *name);
 /* Reads an exported function. It has no loads where it is missing. */

@@ -11,6 +11,8 @@ struct mono {
     struct space *space;
     struct mono_binary binary;
     uint64_t searched[2]; /* The space's generation + 1 at the last quick, and thorough, search. */
+    struct map examined;
+    struct map unlisted; /* Addresses in AOT images that are not in the table. */
     struct remote remote;
     struct mono_counters counters;
     struct mono_sources sources;
@@ -37,6 +39,7 @@ struct mono *mono_create(struct space *space, const struct runtime_options *opti
     struct process *process = space_process(space);
     struct mono *mono = xcalloc(1, sizeof *mono);
     mono->space = space;
+    mono->images.process = process;
     mono->young_until = process->launched ? clock_now() + YOUTH : 0;
     remote_init(&mono->remote, &process->memory, process->arch->word_size);
     mono_sources_init(&mono->sources, space, options, &mono->binary, &mono->jit, perf_map);
@@ -49,7 +52,7 @@ static bool find_runtime(struct mono *mono, bool thorough)
     uint64_t generation = space_generation(mono->space) + 1;
     if (!mono->binary.module && mono->searched[thorough] != generation) {
         mono->searched[thorough] = generation;
-        if (mono_binary_find(mono->space, thorough, &mono->binary))
+        if (mono_binary_find(mono->space, thorough, &mono->examined, &mono->binary))
             mono_counters_locate(&mono->counters, &mono->binary);
     }
     return mono->binary.module;
@@ -60,6 +63,8 @@ void mono_destroy(struct mono *mono)
     /* A process that ended before its first sample may have been Mono too. */
     if (space_process(mono->space)->launched && mono_launch_causes_map(&mono->sources.options))
         perf_map_remove_at_end(mono->sources.perf_map);
+    map_deinit(&mono->examined);
+    map_deinit(&mono->unlisted);
     vector_deinit(&mono->landmarks);
     aot_images_deinit(&mono->images);
     jit_code_deinit(&mono->jit);
@@ -143,8 +148,13 @@ static bool find_landmark(struct mono *mono, uint64_t address, struct managed_co
  */
 static bool find_listed(struct mono *mono, uint64_t address, struct managed_code *code)
 {
-    return address && find_runtime(mono, true) && mono_sources_can_read(&mono->sources) &&
-           jit_code_find(&mono->jit, address, code);
+    if (!address || map_find(&mono->unlisted, address) || !find_runtime(mono, true))
+        return false;
+    bool found = mono_sources_can_read(&mono->sources) && jit_code_find(&mono->jit, address, code) &&
+                 !(code->identity & IDENTITY_IN_DOUBT);
+    if (!found)
+        map_slot(&mono->unlisted, address);
+    return found;
 }
 
 bool mono_find_code(struct mono *mono, const struct region *region, uint64_t address,
@@ -154,10 +164,10 @@ bool mono_find_code(struct mono *mono, const struct region *region, uint64_t add
         return find_runtime(mono, true) && jit_code_find(&mono->jit, address, code);
     if (region->module == mono->binary.module)
         return find_landmark(mono, address, code);
-    if (!aot_images_has(&mono->images, region->module))
+    if (!aot_images_has(&mono->images, region))
         return false;
     struct managed_code listed;
-    if (!aot_find_code(region, address, code) && find_listed(mono, address, &listed))
+    if (!aot_find_code(&mono->images, region, address, code) && find_listed(mono, address, &listed))
         *code = listed;
     return true;
 }

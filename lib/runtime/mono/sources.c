@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "runtime/mono/stubs.h"
+
+#define SHUTDOWN_TIME (50 * MILLISECOND)
 
 static struct error *start_reading(struct mono_sources *sources)
 {
@@ -20,15 +23,14 @@ static struct error *start_reading(struct mono_sources *sources)
     return NULL;
 }
 
-/* A runtime that is shutting down, or has ended, fails every check. */
-static bool is_still_there(struct mono_sources *sources)
+/* A runtime that is shutting down, or has ended, fails every check. A short program may be met just then. */
+static bool is_lasting(struct mono_sources *sources)
 {
-    uint8_t byte;
-    if (sources->reading == READING_DERIVED)
-        return mono_reader_is_running(&sources->reader);
-    return memory_read(&sources->binary->process->memory,
-                       sources->binary->bias + sources->binary->module->object->segments.items[0].address,
-                       &byte, 1);
+    const struct process *process = sources->binary->process;
+    if (sources->reading != READING_DERIVED)
+        return !process->has_ended;
+    return mono_reader_is_running(&sources->reader) &&
+           (!process->launched || clock_now() - sources->first_misfit > SHUTDOWN_TIME);
 }
 
 bool mono_sources_can_read(struct mono_sources *sources)
@@ -36,7 +38,9 @@ bool mono_sources_can_read(struct mono_sources *sources)
     if (sources->options.mono != MONO_AUTO && sources->options.mono != MONO_READ)
         return false;
     struct error *error = sources->reading < READING_WORKS ? start_reading(sources) : NULL;
-    if (error && is_still_there(sources)) {
+    if (error && !sources->first_misfit)
+        sources->first_misfit = clock_now();
+    if (error && is_lasting(sources)) {
         sources->reading = READING_FAILED;
         warnings_add(
             sources->options.warnings,

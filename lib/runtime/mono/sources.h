@@ -18,6 +18,7 @@ struct mono_sources {
     struct perf_map *perf_map;
     struct mono_reader reader;
     enum reading reading;
+    uint64_t first_misfit;
     struct unflushed_map unflushed;
     bool has_used_map;
     struct pmip pmip;

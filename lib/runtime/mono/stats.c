@@ -7,8 +7,10 @@
 #include "base/random.h"
 
 /* A count is followed by a rest this many times as long. */
-enum { CENSUS_REST = 4 };
-/* The runtime is checked while it may still be starting, so a misfit counts only once it has lasted. */
+enum { CENSUS_REST = 20 };
+/* A launched runtime is checked while it may be starting or shutting down, so a misfit counts only once it
+ * has lasted.
+ */
 #define START_TIME (500 * MILLISECOND)
 #define SEARCH_INTERVAL (2 * MILLISECOND)
 
@@ -16,6 +18,7 @@ struct mono_monitor {
     struct space *space;
     struct warnings *warnings;
     struct mono_binary binary;
+    struct map examined;
     struct mono_counters counters;
     struct mono_reader reader;
     struct aot_pools pools;
@@ -40,6 +43,7 @@ void mono_monitor_destroy(struct mono_monitor *monitor)
     if (!monitor)
         return;
     error_destroy(monitor->misfit);
+    map_deinit(&monitor->examined);
     mono_counters_deinit(&monitor->counters);
     mono_reader_deinit(&monitor->reader);
     mono_stats_deinit(&monitor->stats);
@@ -52,7 +56,7 @@ static bool find_runtime(struct mono_monitor *monitor)
     if (monitor->binary.module || started < monitor->next_search)
         return monitor->binary.module;
     space_refresh(monitor->space);
-    if (!mono_binary_find(monitor->space, true, &monitor->binary)) {
+    if (!mono_binary_find(monitor->space, true, &monitor->examined, &monitor->binary)) {
         monitor->next_search = clock_now() + SEARCH_INTERVAL;
         return false;
     }
@@ -96,12 +100,19 @@ static bool read_counters(struct mono_monitor *monitor)
     return true;
 }
 
-static bool find_tables(struct mono_monitor *monitor, bool exact)
+static bool has_run_code(const struct mono_stats *stats)
+{
+    const struct mono_value *compiled = mono_stats_find(stats, "Compiled methods");
+    const struct mono_value *loaded = mono_stats_find(stats, "Methods from AOT");
+    return (compiled && compiled->integer) || (loaded && loaded->integer);
+}
+
+static bool find_tables(struct mono_monitor *monitor)
 {
     if (monitor->has_tables || monitor->has_given_up)
         return monitor->has_tables;
     if (monitor->has_layout) {
-        if (!mono_reader_is_running(&monitor->reader))
+        if (!mono_reader_is_running(&monitor->reader) || !has_run_code(&monitor->stats))
             return false;
         error_destroy(monitor->misfit);
         monitor->misfit = mono_reader_validate(&monitor->reader);
@@ -109,8 +120,9 @@ static bool find_tables(struct mono_monitor *monitor, bool exact)
     }
     if (monitor->misfit && !monitor->first_misfit)
         monitor->first_misfit = clock_now();
-    if (monitor->misfit && (exact || clock_now() - monitor->first_misfit > START_TIME)) {
-        monitor->has_given_up = !monitor->has_layout || clock_now() - monitor->first_misfit > START_TIME;
+    if (monitor->misfit && (!monitor->has_layout || !monitor->binary.process->launched ||
+                            clock_now() - monitor->first_misfit > START_TIME)) {
+        monitor->has_given_up = true;
         warnings_add(monitor->warnings, "cannot count this Mono's trampolines: %s", monitor->misfit->message);
     }
     return monitor->has_tables;
@@ -170,7 +182,7 @@ bool mono_monitor_poll(struct mono_monitor *monitor, bool exact)
     if (!find_runtime(monitor) || !read_counters(monitor))
         return false;
     monitor->has_polled = true;
-    if (!find_tables(monitor, exact))
+    if (!find_tables(monitor))
         return true;
     for (int attempt = 0; attempt < (exact ? 3 : 1); attempt++)
         if ((exact || clock_now() >= monitor->next_census) && monitor->census_state != census_state(monitor))

@@ -142,7 +142,7 @@ static bool try_call(struct process *process, pid_t tid, struct borrowed_call *c
 struct error *borrow_thread(struct process *process, const char *name, uint64_t deadline,
                             struct borrowed_call *call)
 {
-    pid_t tid = find_thread(process->pid, name);
+    pid_t tid = process->has_ended ? 0 : find_thread(process->pid, name);
     if (!tid || tid == process->pid)
         return error_create("it has no thread named %s", name);
     while (!waits_without_limit(process, tid) || !try_call(process, tid, call)) {
