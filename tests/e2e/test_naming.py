@@ -166,7 +166,8 @@ def test_a_corrupt_file_costs_at_most_its_stacks(tmp_path, seed):
             image[offset + generator.randrange(size)] = generator.choice([0, 0xff, generator.randrange(256)])
     (tmp_path / "app").write_bytes(image)
     (tmp_path / "app").chmod(0o755)
-    assert profile_of(tmp_path / "app", "--lines").total > 30
+    # elfutils leaks on some corrupt files.
+    assert profile_of(tmp_path / "app", "--lines", env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}).total > 30
 
 
 def test_a_large_debug_file_that_is_cut_short_while_in_use(spawn, tmp_path):

@@ -6,6 +6,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+const char *__lsan_default_suppressions(void);
+
+/* elfutils leaks on some corrupt files. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf\nleak:libdw\n";
+}
+
 static void check_frame(void *context, const struct named_frame *frame)
 {
     (void)context;
