@@ -287,12 +287,12 @@ TEST(sweeps_keep_the_table_small_and_change_no_result)
     scene_init(&scene, (struct stall_options){0});
     scene.is_live = true;
     for (int round = 0; round < 400; round++) {
-        scene.other_thread = NULL;
         spend(&scene, 300, IDLE);
         for (int step = 0; step < 30; step++) {
             AUTO_FREE char *novel = xasprintf("start;hold;f%d;g%d;h", round, step);
             scene.other_thread = novel;
             spend(&scene, 10, "main;loop;pthread_mutex_lock;[futex]");
+            scene.other_thread = NULL;
             if (round % 10 == 9 && step == round / 10 % 30) {
                 CLEANUP(stack_sweep_deinit) struct stack_sweep sweep;
                 stack_sweep_init(&sweep, &scene.profile);

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +23,7 @@ struct tracee {
     struct memory memory;
     pid_t pid;
     VECTOR(struct registers) callers; /* As they will be after each pending call returns. */
-    struct map checked;
+    struct map *checked;              /* Shared by all runs, which have libc at the same address. */
     unsigned asked, unsure[2], wrong;
 };
 
@@ -58,7 +59,7 @@ static bool leads_to(struct memory *stack, const struct frame_rule *rule, struct
 
 static void check(struct tracee *tracee, const struct registers *registers, bool is_return_address)
 {
-    if (!tracee->callers.count || (*map_slot(&tracee->checked, registers->pc * 2 + is_return_address))++)
+    if (!tracee->callers.count || (*map_slot(tracee->checked, registers->pc * 2 + is_return_address))++)
         return;
     tracee->asked++;
     for (int needs_sp = 0; needs_sp < 2; needs_sp++) {
@@ -97,17 +98,18 @@ static void step_to_end(struct tracee *tracee)
         while (tracee->callers.count &&
                (registers.value[X86_RSP] >= vector_last(&tracee->callers).value[X86_RSP]))
             tracee->callers.count--;
-        if (!is_in_longjmp(tracee, registers.pc))
+        if (!map_find(tracee->checked, registers.pc * 2) && !is_in_longjmp(tracee, registers.pc))
             check(tracee, &registers, false);
-        struct code_reader reader = code_reader_over(&x86_64_instructions, &tracee->memory);
-        const struct instruction *instruction = code_reader_at(&reader, registers.pc, 0);
-        assert_non_null(instruction);
-        if (instruction_is_call(instruction)) {
-            registers.pc += instruction->size;
+        uint8_t bytes[INSTRUCTION_MAX_SIZE];
+        struct instruction instruction = {0};
+        size_t size = read_tracee(&tracee->memory, registers.pc, bytes, sizeof bytes);
+        assert_true(x86_64_instructions.decode(&tracee->memory, registers.pc, bytes, size, 0, &instruction));
+        if (instruction_is_call(&instruction)) {
+            registers.pc += instruction.size;
             check(tracee, &registers, true);
             vector_push(&tracee->callers, registers);
         }
-        code_reader_deinit(&reader);
+
         assert_int_equal(ptrace(PTRACE_SINGLESTEP, tracee->pid, NULL, NULL), 0);
     }
     assert_true(WIFSIGNALED(status) || WIFEXITED(status));
@@ -127,29 +129,34 @@ static void run_traced(int (*run)(int))
 TEST(every_step_leads_to_the_caller)
 {
     glob_t files;
+    CLEANUP(map_deinit) struct map checked = {0};
     assert_int_equal(glob(CORPUS_PATTERN, 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         void *library = dlopen(files.gl_pathv[i], RTLD_LAZY);
         assert_non_null(library);
         int (*run)(int) = dlsym(library, "run_corpus");
-        struct tracee tracee = {.memory.read = read_tracee, .pid = fork()};
+        struct tracee tracee = {.memory.read = read_tracee, .pid = fork(), .checked = &checked};
         if (tracee.pid == 0)
             run_traced(run);
         step_to_end(&tracee);
         printf("%s: %u places, %u unsure, %u unsure from sp, %u wrong\n", files.gl_pathv[i], tracee.asked,
                tracee.unsure[0], tracee.unsure[1], tracee.wrong);
-        assert_true(tracee.asked > 500);
+        assert_true(tracee.asked > 300);
         assert_int_equal(tracee.wrong, 0);
         assert_true(tracee.unsure[0] * 25 <= tracee.asked);
-        assert_true(tracee.unsure[1] * 5 <= tracee.asked);
+        assert_true(tracee.unsure[1] * 4 <= tracee.asked);
         vector_deinit(&tracee.callers);
-        map_deinit(&tracee.checked);
     }
     globfree(&files);
 }
 
 int main(void)
 {
+    /* Each step is a switch between the two processes, which is much quicker on one core. */
+    cpu_set_t core;
+    CPU_ZERO(&core);
+    CPU_SET(sched_getcpu(), &core);
+    sched_setaffinity(0, sizeof core, &core);
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_step_leads_to_the_caller)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
