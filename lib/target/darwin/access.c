@@ -8,7 +8,7 @@
 static struct error *check_kind(const struct process_facts *facts)
 {
     struct process_facts own;
-    if (facts->is_zombie)
+    if (facts->has_ended)
         return error_create("it has ended, and waits for its parent; choose a running process");
     if (facts->pid == getpid())
         return error_create("it is this unspool; choose another process");

@@ -21,7 +21,7 @@ static uint64_t refusal_key(const struct process_facts *facts)
 static void adopt(struct children *children, struct sampling *sampling, int32_t pid, bool launched)
 {
     struct process_facts facts;
-    if (pid == getpid() || !process_facts_read(pid, &facts) || facts.is_zombie)
+    if (pid == getpid() || !process_facts_read(pid, &facts) || facts.has_ended)
         return;
     const uint64_t *refusals = map_find(&children->refusals, refusal_key(&facts));
     if (refusals && *refusals == ATTEMPTS)

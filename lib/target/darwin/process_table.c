@@ -27,7 +27,7 @@ bool process_facts_read(int32_t pid, struct process_facts *facts)
         .gid = answer.kp_eproc.e_pcred.p_rgid,
         .start_time = (uint64_t)process->p_starttime.tv_sec * SECOND +
                       (uint64_t)process->p_starttime.tv_usec * MICROSECOND,
-        .is_zombie = process->p_stat == SZOMB,
+        .has_ended = process->p_stat == SZOMB || (process->p_flag & P_WEXIT),
         .is_64_bit = process->p_flag & P_LP64,
         .is_translated = process->p_flag & P_TRANSLATED,
         .has_changed_owner = process->p_flag & P_SUGID,
@@ -63,7 +63,7 @@ struct error *target_find_by_name(const char *name, int32_t *pid)
     list_pids(PROC_ALL_PIDS, 0, &pids);
     vector_for_each (candidate, &pids) {
         struct process_facts facts;
-        if (*candidate == getpid() || !process_facts_read(*candidate, &facts) || facts.is_zombie ||
+        if (*candidate == getpid() || !process_facts_read(*candidate, &facts) || facts.has_ended ||
             strcmp(facts.name, name) != 0)
             continue;
         *pid = *candidate;

@@ -10,7 +10,7 @@ struct process_facts {
     int32_t pid;
     uint32_t uid, gid;
     uint64_t start_time; /* With the PID it identifies the process; an exec keeps it. */
-    bool is_zombie, is_64_bit;
+    bool has_ended, is_64_bit;
     bool is_translated;     /* By Rosetta. */
     bool has_changed_owner; /* It is set-user-ID, or has called setuid. */
     char name[64];

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-/* A dead task's process needs a moment to become a zombie, or to get its next task. */
+/* In an exec, a process needs a moment to get its next task. */
 enum { SETTLE_ATTEMPTS = 50 };
 
 struct error *watch_create(int32_t pid, bool launched, struct watch **watch)
@@ -63,25 +63,29 @@ static void note_thread(struct watch *watch, struct sampling *sampling, thread_a
         thread->is_listed = true;
 }
 
+static bool is_still_there(const struct process_facts *old)
+{
+    struct process_facts now;
+    return process_facts_read(old->pid, &now) && now.start_time == old->start_time && !now.has_ended;
+}
+
 bool watch_update(struct watch *watch, struct sampling *sampling)
 {
     thread_act_array_t ports;
     mach_msg_type_number_t count;
     kern_return_t result = task_threads(watch->task.port, &ports, &count);
-    if (result != KERN_SUCCESS)
-        return result == KERN_RESOURCE_SHORTAGE;
+    if (result == KERN_RESOURCE_SHORTAGE)
+        return true;
+    if (result != KERN_SUCCESS) {
+        watch->task.process.is_in_exec = is_still_there(&watch->task.facts);
+        return false;
+    }
     for (mach_msg_type_number_t i = 0; i < count; i++)
         note_thread(watch, sampling, ports[i], i == 0 && !watch->has_listed);
     vm_deallocate(mach_task_self(), (vm_address_t)ports, count * sizeof *ports);
     close_unlisted(watch, sampling);
     watch->has_listed = watch->is_new = true;
     return true;
-}
-
-static bool is_still_there(const struct process_facts *old)
-{
-    struct process_facts now;
-    return process_facts_read(old->pid, &now) && now.start_time == old->start_time && !now.is_zombie;
 }
 
 bool watch_follow_exec(struct watch *watch, struct sampling *sampling)

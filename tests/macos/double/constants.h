@@ -34,6 +34,7 @@
     X(SZOMB, 5) \
     X(P_LP64, 0x4) \
     X(P_SUGID, 0x100) \
+    X(P_WEXIT, 0x2000) \
     X(P_TRANSLATED, 0x20000) \
     X(PROC_ALL_PIDS, 1) \
     X(PROC_PPID_ONLY, 6) \

@@ -136,9 +136,8 @@ bool read_linux_status(int pid, int tid, struct linux_status *status)
         return false;
     const char *name = strchr(text, '(') + 1, *rest = strrchr(text, ')');
     snprintf(status->name, sizeof status->name, "%.*s", (int)(rest - name), name);
-    return sscanf(rest,
-                  ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
-                  &status->state, &status->parent, &status->start_ticks) == 3;
+    return sscanf(rest, ") %c %d %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
+                  &status->state, &status->parent, &status->flags, &status->start_ticks) == 4;
 }
 
 size_t list_numbers(const char *folder, int *numbers, size_t room)

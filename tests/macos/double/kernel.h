@@ -35,6 +35,7 @@ struct linux_status {
     char name[17];
     char state;
     int parent;
+    unsigned flags;
     uint64_t start_ticks;
 };
 

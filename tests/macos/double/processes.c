@@ -15,7 +15,7 @@
 #include "kernel.h"
 #include "target/darwin/code_signing.h"
 
-enum { MAX_PROCESSES = 1 << 14, CLOCK_TICK = 10000000 };
+enum { MAX_PROCESSES = 1 << 14, CLOCK_TICK = 10000000, LINUX_EXITING = 4 };
 
 static uint64_t boot_time(void)
 {
@@ -64,6 +64,8 @@ int sysctl(int *question, u_int length, void *answer, size_t *size, void *change
                     .p_flag = P_LP64 ^ (pid == getpid() ? 0 : (int)setting("DOUBLE_FLAGS")),
                     .p_stat = status.state == 'Z' ? SZOMB : SRUN},
         .kp_eproc = {{owner.st_gid}, {owner.st_uid}}};
+    if (status.flags & LINUX_EXITING)
+        process->kp_proc.p_flag |= P_WEXIT;
     memcpy(process->kp_proc.p_comm, status.name, sizeof status.name);
     return 0;
 }

@@ -27,8 +27,8 @@ FRAME static void sort_for(long seconds)
 
 FRAME static void on_signal(int number)
 {
-    while (number)
-        pause();
+    while (pause())
+        sink += (unsigned)number;
 }
 
 FRAME static void *get_signalled(void *unused)
