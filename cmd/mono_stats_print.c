@@ -97,7 +97,7 @@ void mono_stats_print_growth(const struct mono_stats *before, const struct mono_
         const struct mono_value *old = mono_stats_find(before, headlines[i].counter);
         const struct mono_value *value = mono_stats_find(after, headlines[i].counter);
         double growth = value ? value->real - (old ? old->real : 0) : 0;
-        if (growth != 0)
+        if (value && growth != 0)
             text_printf(&line, value->is_time ? "; %s %+.2f ms" : "; %s %+.0f", headlines[i].label, growth);
     }
     printf("%8.2f s  %s\n", (double)time / SECOND, line.data);

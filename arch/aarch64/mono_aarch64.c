@@ -42,9 +42,8 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
                                    (uint32_t)next * 4 + 4, value};
     } else if (words[next] == ADD_X0_16 && words[next + 1] == BR_IP0) {
         *stub = (struct mono_stub){MONO_STUB_UNBOX, (uint32_t)next * 4 + 8};
-    } else if ((words[next] & 0xfffffc1fU) == 0xeb10001fU) { /* cmp with ip0; b.ne */
-        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
-    } else if (words[next] == 0xf9400210U && words[next + 1] == BR_IP0) { /* ldr ip0, [ip0] */
+    } else if ((words[next] & 0xfffffc1fU) == 0xeb10001fU ||                /* cmp with ip0; b.ne */
+               (words[next] == 0xf9400210U && words[next + 1] == BR_IP0)) { /* ldr ip0, [ip0]; br ip0 */
         *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
     } else {
         return false;

@@ -11,7 +11,7 @@
 #include "target/linux/thread.h"
 #include "target/linux/transfer.h"
 
-enum { MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
+enum { STALE_RETRIES = 3, MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
 /* Of the thread's CPU time. */
 #define FRAGILE_TIME (200 * MILLISECOND)
 #define FIRST_SPARING_TIME (100 * MILLISECOND)
@@ -96,8 +96,8 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
         /* Code that has no table cannot be analysed once its process is gone. */
         if (!outcome.complete && thread->base.process->has_ended)
             break;
-        /* A walk that came late to code that is being replaced is worth one more try. */
-        if (!wants_more && !(outcome.is_stale && attempt == 0))
+        /* A walk that came late to code that is being replaced is worth another try. */
+        if (!wants_more && !(outcome.is_stale && attempt < STALE_RETRIES))
             return true;
         /* A stack that a second capture would mend is not worth a stop that may do harm. */
         if (capture.time < thread->spared_until)

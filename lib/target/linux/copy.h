@@ -4,4 +4,4 @@
 #include "space/process.h"
 
 /* As process_ops.make_copy. */
-struct error *copy_make(struct process *process, const char *thread_name, struct process_copy **copy);
+struct error *copy_make(struct process *process, const char *thread_name, struct process_copy **made);
