@@ -5,17 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static alloc_failure_handler *failure_handler;
+static void (*failure_handler)(void), (*failure_guard)(void);
 
-alloc_failure_handler *alloc_set_failure_handler(alloc_failure_handler *handler)
+void alloc_set_failure_handler(void (*handler)(void))
 {
-    alloc_failure_handler *old = failure_handler;
     failure_handler = handler;
-    return old;
+}
+
+void alloc_set_failure_guard(void (*guard)(void))
+{
+    failure_guard = guard;
 }
 
 void alloc_fail(void)
 {
+    if (failure_guard)
+        failure_guard();
     if (failure_handler)
         failure_handler();
     abort();

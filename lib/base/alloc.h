@@ -10,10 +10,10 @@
 #define xstrndup unspool_xstrndup
 #define xasprintf unspool_xasprintf
 
-typedef void alloc_failure_handler(void);
-
-/* Returns the one that it replaces. Where a handler returns or there is none, a failed allocation aborts. */
-alloc_failure_handler *alloc_set_failure_handler(alloc_failure_handler *handler);
+/* The handler must not return. Without one, a failed allocation aborts. */
+void alloc_set_failure_handler(void (*handler)(void));
+/* Runs first, whatever the handler is, to make it safe to end. May be NULL. */
+void alloc_set_failure_guard(void (*guard)(void));
 _Noreturn void alloc_fail(void);
 
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);

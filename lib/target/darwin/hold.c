@@ -17,7 +17,6 @@ static atomic_int barriers; /* No hold begins while any stands. */
 static _Atomic(thread_act_t) suspended;
 static _Atomic(pthread_t) holder;
 static struct sigaction displaced[NSIG];
-static alloc_failure_handler *displaced_failure_handler;
 static unsigned installations;
 
 static void nap(void)
@@ -69,13 +68,6 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-static void on_lack_of_memory(void)
-{
-    raise_barrier();
-    if (displaced_failure_handler)
-        displaced_failure_handler();
-}
-
 static bool is_harmless(int number)
 {
     return number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH;
@@ -88,7 +80,7 @@ void hold_guard_install(void)
         return;
     if (!guards_exit)
         guards_exit = atexit(raise_barrier) == 0;
-    displaced_failure_handler = alloc_set_failure_handler(on_lack_of_memory);
+    alloc_set_failure_guard(raise_barrier);
     for (int number = 1; number < NSIG; number++) {
         struct sigaction *old = &displaced[number];
         if (is_harmless(number) || sigaction(number, NULL, old) != 0 || old->sa_handler == SIG_IGN)
@@ -104,7 +96,7 @@ void hold_guard_remove(void)
 {
     if (--installations)
         return;
-    alloc_set_failure_handler(displaced_failure_handler);
+    alloc_set_failure_guard(NULL);
     for (int number = 1; number < NSIG; number++) {
         struct sigaction now;
         if (sigaction(number, NULL, &now) == 0 && now.sa_sigaction == on_signal)
