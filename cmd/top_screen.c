@@ -75,7 +75,7 @@ static void guard_exits(void)
     }
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
         sigaction(fatal_signals[i], NULL, &terminal.old_actions[i]);
-        if (terminal.old_actions[i].sa_handler == SIG_DFL)
+        if (terminal.old_actions[i].sa_handler != SIG_IGN)
             sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = leave_on_signal}, NULL);
     }
     alloc_set_failure_handler(leave_for_lack_of_memory);
@@ -91,7 +91,7 @@ static void note_suspend_request(int number)
 static void catch_suspend_requests(void)
 {
     sigaction(SIGTSTP, NULL, &terminal.old_suspend_action);
-    if (terminal.old_suspend_action.sa_handler == SIG_DFL)
+    if (terminal.old_suspend_action.sa_handler != SIG_IGN)
         sigaction(SIGTSTP, &(struct sigaction){.sa_handler = note_suspend_request, .sa_flags = SA_RESTART},
                   NULL);
 }
