@@ -32,6 +32,8 @@ static struct finding find_rule(struct code_reader *reader, const struct code_qu
         struct finding body = find_body_rule(reader, query);
         if (is_usable(reader, query, &body))
             return body;
+        if (query->must_be_quick)
+            return from_entry;
         from_entry = walk_from_entry(reader, query, query->function_start).at_pc;
         if (from_entry.confidence == CONFIDENCE_SURE)
             return from_entry;

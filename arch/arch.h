@@ -15,7 +15,8 @@ struct code_query {
     bool is_return_address;                /* The frame is inside a call that ends at pc. */
     uint64_t function_start, function_end; /* Both 0 where unknown. */
     bool needs_stack_pointer;              /* The frame pointer is unknown: only a rule from sp will do. */
-    bool checks_table;                     /* A table has an answer, which only a sure one is to replace. */
+    bool must_be_quick; /* Bounds can be found, at a cost: give up unless the answer is near. */
+    bool checks_table;  /* A table has an answer, which only a sure one is to replace. */
 };
 
 struct arch {

@@ -6,6 +6,8 @@ enum {
     ELF_MACHINE_ARM = 40,
     SIGNAL_REGISTERS_OFFSET = 32, /* Of r0 in Linux's ucontext_t. */
     SIGNAL_INFO_SIZE = 128,       /* Comes before the context where the handler takes three arguments. */
+    PROLOGUE_REACH = 128 * 1024,
+    MAX_PROLOGUES = 2,
     CALL_EXIT = 1,
     CALL_SIGRETURN = 119,
     CALL_RT_SIGRETURN = 173,
@@ -108,6 +110,20 @@ static bool is_thread_start(struct memory *code, uint64_t return_address)
            (thumb ? call >> 16 == 0x47e0 : call == 0xe12fff3c);
 }
 
+/* A wrong guess at the prologue does no harm, since a quick answer needs an epilogue to agree with it. */
+static bool analyse_from_near_prologue(struct code_query query, struct frame_rule *rule)
+{
+    uint64_t floor = query.pc - MIN(arm_place(query.pc), (uint64_t)PROLOGUE_REACH);
+    query.function_start = query.pc;
+    query.function_end = query.pc + PROLOGUE_REACH;
+    for (unsigned i = 0; i < MAX_PROLOGUES; i++) {
+        query.function_start = arm_find_prologue(query.code, query.function_start, floor);
+        if (analyse_code(&arm_instructions, &query, rule))
+            return true;
+    }
+    return false;
+}
+
 static bool analyse(const struct code_query *query, struct frame_rule *rule)
 {
     if (query->is_return_address && is_thread_start(query->code, query->pc)) {
@@ -116,6 +132,8 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
     }
     if (!query->is_return_address && arm_frame_depends_on_flags(query->code, query->pc))
         return false;
+    if (query->must_be_quick && !query->function_end)
+        return analyse_from_near_prologue(*query, rule);
     /* Bounds from .debug_frame or a perf map have no Thumb bit. */
     struct code_query exact = *query;
     if (exact.function_end)

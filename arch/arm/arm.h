@@ -51,4 +51,6 @@ bool arm_follows_call(struct memory *code, uint64_t return_address, uint64_t *ca
 /* Whether pc is in the midst of a conditional epilogue. */
 bool arm_frame_depends_on_flags(struct memory *code, uint64_t pc);
 uint64_t arm_complete_pc(struct memory *code, uint64_t pc);
+/* The nearest push of lr before an address; or the floor. */
+uint64_t arm_find_prologue(struct memory *code, uint64_t address, uint64_t floor);
 bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);

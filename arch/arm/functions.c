@@ -266,8 +266,7 @@ static bool pushes_link(uint32_t bits, bool thumb)
     return (bits & 0xffff4000) == 0xe92d4000 || bits == 0xe52de004;
 }
 
-/* The nearest push of lr before an address; or the floor. */
-static uint64_t find_prologue(struct memory *code, uint64_t address, uint64_t floor)
+uint64_t arm_find_prologue(struct memory *code, uint64_t address, uint64_t floor)
 {
     bool thumb = arm_is_thumb(address);
     unsigned step = thumb ? 2 : 4;
@@ -298,10 +297,10 @@ bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64
     floor = MIN(skip_gap(&sweeper, floor), MAX(pc, floor));
     if (pc < floor || pc >= limit)
         return false;
-    uint64_t anchor = find_prologue(sweeper.code, pc, floor), first = anchor, next = anchor;
+    uint64_t anchor = arm_find_prologue(sweeper.code, pc, floor), first = anchor, next = anchor;
     /* A function may begin before its prologue, so only one that follows another has a known start. */
     for (unsigned tries = 0; first == anchor && tries < MAX_ANCHORS && (anchor > floor || !tries); tries++) {
-        anchor = find_prologue(sweeper.code, anchor, floor);
+        anchor = arm_find_prologue(sweeper.code, anchor, floor);
         sweeper_deinit(&sweeper);
         note_earlier_literals(&sweeper, anchor);
         for (next = anchor; next <= pc;) {

@@ -53,6 +53,8 @@ struct object_ops {
      * name, or nothing is appended, where no symbol covers the address.
      */
     void (*describe)(struct object *object, uint64_t address, source_frame_vector *frames);
+    /* Whether find_function would have to sweep the code for this address, which is slow. May be NULL. */
+    bool (*must_search_code)(struct object *object, uint64_t address);
 };
 
 struct object {
@@ -62,7 +64,7 @@ struct object {
     uint64_t build_id_address; /* Where its bytes are loaded, or 0. */
     uint64_t entry;            /* Where a program starts, or 0. */
     VECTOR(struct object_segment) segments;
-    struct memory *contents;   /* The segments' bytes as the file has them; or NULL. */
+    struct memory *contents; /* The segments' bytes as the file has them; or NULL. */
 };
 
 static inline void object_destroy(struct object *object)

@@ -128,15 +128,42 @@ static bool is_entry_code(struct object *object, uint64_t address)
             first.end - entry <= 16);
 }
 
+static bool bounds_are_costly(const struct site_cache *cache, const struct site *site)
+{
+    const struct region *region = site->identity ? NULL : space_find(cache->space, site_address(cache, site));
+    struct object *object = region && region->module ? region->module->object : NULL;
+    return object && object->ops->must_search_code &&
+           object->ops->must_search_code(object, site_address(cache, site) - region->bias);
+}
+
+/* Leaves the rule alone where the analysis is not sure. */
+static void analyse(struct site_cache *cache, const struct site *site, bool needs_stack_pointer,
+                    bool checks_table, struct frame_rule *rule)
+{
+    const struct arch *arch = process_of(cache)->arch;
+    struct code_query query = {.code = &cache->code,
+                               .pc = site->pc,
+                               .is_return_address = site->in_call,
+                               .needs_stack_pointer = needs_stack_pointer,
+                               .checks_table = checks_table,
+                               .must_be_quick = bounds_are_costly(cache, site)};
+    if (query.must_be_quick && arch->analyse(&query, rule))
+        return;
+    struct code_range function;
+    site_function(cache, site, &function);
+    query.function_start = function.start;
+    query.function_end = function.end;
+    query.must_be_quick = false;
+    arch->analyse(&query, rule);
+}
+
 static void check_against_code(struct site_cache *cache, struct site *site)
 {
     const struct arch *arch = process_of(cache)->arch;
     if (site->in_call || !arch->has_inexact_tables || site->stated.kind != RULE_OFFSETS ||
         cache->options.method != UNWIND_AUTO)
         return;
-    struct code_query query = query_for(cache, site);
-    query.checks_table = true;
-    arch->analyse(&query, &site->stated);
+    analyse(cache, site, false, true, &site->stated);
 }
 
 static bool find_stated_rule(struct site_cache *cache, struct site *site, const struct managed_code *code)
@@ -220,13 +247,9 @@ struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, cons
 const struct frame_rule *site_analyse(struct site_cache *cache, struct site *site, bool needs_stack_pointer)
 {
     struct frame_rule **analysis = &site->analyses[needs_stack_pointer];
-    const struct arch *arch = process_of(cache)->arch;
     if (!*analysis) {
         *analysis = xcalloc(1, sizeof **analysis);
-        struct code_query query = query_for(cache, site);
-        query.needs_stack_pointer = needs_stack_pointer;
-        if (!arch->analyse || !arch->analyse(&query, *analysis))
-            (*analysis)->kind = RULE_NONE;
+        analyse(cache, site, needs_stack_pointer, false, *analysis);
     }
     return (*analysis)->kind == RULE_NONE ? NULL : *analysis;
 }

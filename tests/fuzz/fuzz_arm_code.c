@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                .pc = base + (data[1] | data[2] << 8) % (code.size + 1),
                                .is_return_address = data[0] & 1,
                                .needs_stack_pointer = data[0] & 2,
+                               .must_be_quick = data[0] & 128,
                                .function_start = data[0] & 4 ? base : 0,
                                .function_end = data[0] & 4 ? base + code.size : 0};
     if (data[0] & 64 && arch->find_function)

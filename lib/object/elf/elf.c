@@ -199,6 +199,14 @@ static bool find_function(struct object *object, uint64_t address, struct code_r
            find_function_in_code(elf_of(object), address, function);
 }
 
+static bool must_search_code(struct object *object, uint64_t address)
+{
+    struct elf_object *elf = elf_of(object);
+    struct code_range function;
+    return object->arch->find_function && !find_named_function(elf, address, &function) &&
+           !find_frame_range(elf, address, &function);
+}
+
 static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
 {
     return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
@@ -244,7 +252,7 @@ static void describe(struct object *object, uint64_t address, source_frame_vecto
 struct object *elf_object_open(int fd)
 {
     static const struct object_ops ops = {destroy,       clone_object, find_rule, evaluate_rule,
-                                          find_function, find_symbol,  describe};
+                                          find_function, find_symbol,  describe,  must_search_code};
     struct elf_object *elf = xcalloc(1, sizeof *elf);
     struct object *object = &elf->object;
     object->ops = &ops;

@@ -160,8 +160,10 @@ static void check_rules(struct subject *subject, const struct mark *function, ui
     bool is_found = address - subject->found_start < subject->found_end - subject->found_start;
     query.function_start = is_found ? subject->found_start | (pc & arch->mode_bits) : 0;
     query.function_end = is_found ? subject->found_end : 0;
-    count(subject, &survey->stripped[in_call], "stripped", function, &query,
-          arch->analyse(&query, &found) ? &found : NULL, &stated);
+    struct code_query quick = {query.code, pc, in_call, .must_be_quick = true};
+    bool is_sure = (arch->find_function && arch->analyse(&quick, &found)) || arch->analyse(&query, &found);
+    count(subject, &survey->stripped[in_call], "stripped", function, &query, is_sure ? &found : NULL,
+          &stated);
     if (in_call && exidx_find_rule(&subject->exidx, address, &found))
         count(subject, &survey->exidx, "exidx", function, &query, &found, &stated);
 }

@@ -23,7 +23,7 @@
 #define ALWAYS 1
 #endif
 
-enum { MAX_DEPTH = 64, MAX_VISITS = 8192, WORK = 300 };
+enum { MAX_DEPTH = 64, MAX_VISITS = 8192, WORK = 1000 };
 
 static struct visit {
     int depth;
@@ -59,7 +59,8 @@ FUNCTION int leaf(int n)
 FUNCTION int leaf_with_locals(int n)
 {
     ENTER();
-    volatile int locals[16] = {n};
+    volatile int locals[16];
+    locals[n & 15] = n;
     SPIN();
     LEAVE(locals[n & 15]);
 }
@@ -193,7 +194,7 @@ FUNCTION int with_switch(int n)
     case 2:
         LEAVE(pointer(n) * 5);
     case 3:
-        LEAVE(with_split_argument(n, (struct wide){{n, sink}}) - 7);
+        LEAVE(with_split_argument(n, (struct wide){{n, sink, n, sink, n, sink, n}}) - 7);
     case 4:
         LEAVE(recursive(5) ^ 9);
     case 5:
