@@ -56,7 +56,8 @@ struct finding search_for_entry(struct code_reader *reader, const struct code_qu
     bool ended = false;
     uint64_t to = query->pc - query->is_return_address;
     for (uint64_t window = FIRST_WINDOW; window <= LAST_WINDOW && !ended; window *= 2) {
-        if (query->pc < window + SYNCHRONISING_SIZE)
+        if (query->pc < window + SYNCHRONISING_SIZE ||
+            !memory_read(reader->code, to & ~reader->set->arch->mode_bits, &(uint8_t){0}, 1))
             break;
         candidates.count = 0;
         list_candidates(reader, query->pc - window, to, &candidates);

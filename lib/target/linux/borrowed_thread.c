@@ -69,7 +69,7 @@ static long held_signal(int status)
     return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
 }
 
-static bool run_to_end_of_call(pid_t tid, struct borrowed_call *call)
+static bool run_to_end_of_call(const struct injection_abi *abi, pid_t tid, struct borrowed_call *call)
 {
     long signal = 0;
     for (int stops = 0; stops < 2;) {
@@ -79,6 +79,8 @@ static bool run_to_end_of_call(pid_t tid, struct borrowed_call *call)
             return false;
         signal = held_signal(status);
         stops += WSTOPSIG(status) == SYSTEM_CALL_STOP;
+        if (stops == 1 && WSTOPSIG(status) == SYSTEM_CALL_STOP)
+            injection_confirm_call(abi, tid, call->number);
         if (status >> 16 == PTRACE_EVENT_CLONE && ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child) == 0)
             call->child = (pid_t)child;
     }
@@ -112,7 +114,7 @@ static bool run_call(struct process *process, pid_t tid, struct borrowed_call *c
 
     call->time = clock_now();
     bool ran = ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof all, &all) == 0 &&
-               injected_registers_store(tid, &changed) && run_to_end_of_call(tid, call) &&
+               injected_registers_store(tid, &changed) && run_to_end_of_call(saved.abi, tid, call) &&
                injected_registers_load(process->arch, tid, &changed);
     injected_registers_store(tid, &saved);
     /* ARM's kernels change a register at a system call stop, so they are stored once more. */

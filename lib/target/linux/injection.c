@@ -123,6 +123,13 @@ bool injection_set_system_call(struct injected_registers *registers, struct memo
     return true;
 }
 
+void injection_confirm_call(const struct injection_abi *abi, pid_t tid, uint64_t number)
+{
+    enum { SET_SYSTEM_CALL = 23 };
+    if (abi == &arm)
+        ptrace((int)SET_SYSTEM_CALL, tid, NULL, (void *)(uintptr_t)number);
+}
+
 void injection_set_call(struct injected_registers *registers, uint64_t function, uint64_t first,
                         uint64_t second, uint64_t sp)
 {

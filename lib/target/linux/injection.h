@@ -38,3 +38,5 @@ bool injection_set_system_call(struct injected_registers *registers, struct memo
 /* The function returns to address 0. Where there is no link register, the caller puts that at the new sp. */
 void injection_set_call(struct injected_registers *registers, uint64_t function, uint64_t first,
                         uint64_t second, uint64_t sp);
+/* Call at the stop on entry: 32-bit ARM's kernel resumes a call by its old number, whatever r7 now says. */
+void injection_confirm_call(const struct injection_abi *abi, pid_t tid, uint64_t number);
