@@ -47,6 +47,7 @@ struct frame_rule {
     int32_t cfa_offset;
     uint32_t lost; /* Registers whose value in the caller cannot be recovered. */
     uint8_t saved_register[RULE_MAX_SAVED];
+    bool is_in_sigreturn; /* With RULE_SIGNAL: pc is already past the trampoline's last instruction. */
     int32_t saved_offset[RULE_MAX_SAVED];
 };
 

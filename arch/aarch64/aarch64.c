@@ -37,17 +37,13 @@ static size_t frame_layouts(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_
 static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
 {
     const uint64_t trampoline = 0xd4000001d2801168; /* mov x8, #__NR_rt_sigreturn; svc #0 */
-    const uint64_t nop = 0xd503201f;
-    uint64_t at_pc = 0, before = 0;
-    memory_read_word(code, pc - 12, 4, &before);
-    memory_read_word(code, pc, 4, &at_pc);
-    /* Inside the call the pc is past both, where another function may begin; but not after the vDSO's nop. */
-    uint64_t furthest = at_pc == nop || before == nop ? 8 : 4;
-    for (uint64_t back = 0; back <= furthest; back += 4) {
+    for (uint64_t back = 0; back <= 8; back += 4) {
         uint64_t found;
         if (memory_read_word(code, pc - back, 8, &found) && found == trampoline) {
-            *rule = (struct frame_rule){
-                .kind = RULE_SIGNAL, .cfa_register = AARCH64_SP, .cfa_offset = SIGNAL_REGISTERS_OFFSET};
+            *rule = (struct frame_rule){.kind = RULE_SIGNAL,
+                                        .is_in_sigreturn = back == 8,
+                                        .cfa_register = AARCH64_SP,
+                                        .cfa_offset = SIGNAL_REGISTERS_OFFSET};
             return true;
         }
     }

@@ -56,21 +56,17 @@ static unsigned match_call(const uint16_t half[4], bool thumb, unsigned *number)
     return half[0] == 0xf04f && half[1] >> 8 == 0x07 && half[2] == 0xdf00 ? 4 : 0;
 }
 
-/*
- * The number of the system call that the two instructions around pc make, or 0. Inside the call the pc is
- * past both, where only padding tells that no other function begins.
- */
-static unsigned call_made_at(struct memory *code, uint64_t pc)
+/* The number of the system call that two instructions at pc, or just before it, make; or 0. */
+static unsigned call_made_at(struct memory *code, uint64_t pc, bool *is_past)
 {
     uint16_t around[8] = {0}, *at = around + 4;
     bool thumb = arm_is_thumb(pc);
     if (code->read(code, arm_place(pc) - 8, around, sizeof around) <= 8)
         code->read(code, arm_place(pc), at, 8);
-    bool is_padding =
-        thumb ? at[0] == 0xbf00 : (at[1] == 0xe320 && at[0] == 0xf000) || (at[1] == 0xe1a0 && !at[0]);
     for (unsigned back = 0, number; back <= 8; back += thumb ? 2 : 4) {
         unsigned size = match_call(at - back / 2, thumb, &number);
-        if (size && (back == 0 || back == size || (is_padding && back == size + (thumb ? 2 : 4))))
+        *is_past = back == size + (thumb ? 2 : 4);
+        if (size && (back == 0 || back == size || *is_past))
             return number;
     }
     return 0;
@@ -78,11 +74,13 @@ static unsigned call_made_at(struct memory *code, uint64_t pc)
 
 static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule *rule)
 {
-    unsigned number = call_made_at(code, pc);
+    bool is_past;
+    unsigned number = call_made_at(code, pc, &is_past);
     if (number != CALL_SIGRETURN && number != CALL_RT_SIGRETURN)
         return false;
     *rule = (struct frame_rule){
         .kind = RULE_SIGNAL,
+        .is_in_sigreturn = is_past,
         .cfa_register = ARM_SP,
         .cfa_offset = SIGNAL_REGISTERS_OFFSET + (number == CALL_RT_SIGRETURN ? SIGNAL_INFO_SIZE : 0),
     };
@@ -106,8 +104,8 @@ static bool is_thread_start(struct memory *code, uint64_t return_address)
 {
     bool thumb = arm_is_thumb(return_address);
     uint64_t place = arm_place(return_address), call;
-    return call_made_at(code, return_address) == CALL_EXIT && memory_read_word(code, place - 4, 4, &call) &&
-           (thumb ? call >> 16 == 0x47e0 : call == 0xe12fff3c);
+    return call_made_at(code, return_address, &(bool){0}) == CALL_EXIT &&
+           memory_read_word(code, place - 4, 4, &call) && (thumb ? call >> 16 == 0x47e0 : call == 0xe12fff3c);
 }
 
 /* A wrong guess at the prologue does no harm, since a quick answer needs an epilogue to agree with it. */

@@ -159,15 +159,27 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
     return MAX(address + instruction->size, table_end | (address & ARM_THUMB_BIT));
 }
 
+/* A function that never returns takes the caller's registers unsaved, even before its push. */
+static bool could_precede_prologue(struct sweeper *sweeper, uint64_t address,
+                                   const struct instruction *instruction)
+{
+    uint16_t first = 0;
+    memory_read(sweeper->code, arm_place(address), &first, sizeof first);
+    bool looks_like_literal =
+        arm_is_thumb(address) ? first < 0x2000 || first >= 0xff00 : instruction->conditional;
+    return instruction->flow == FLOW_NEXT && !raises_sp(instruction) && !looks_like_literal;
+}
+
 enum beginning { NO_BEGINNING, JUMP_BACK, LEAF_BEGINNING, PROLOGUE };
 
 /* Judges by its first instructions whether code could begin the function after the one that began at `start`.
  */
-static enum beginning judge_beginning(struct sweeper *sweeper, uint64_t start, uint64_t first)
+static enum beginning judge_beginning(struct sweeper *sweeper, uint64_t start, uint64_t first,
+                                      bool may_be_careless)
 {
     struct instruction instruction = {0};
     uint64_t address = first;
-    bool has_branched = false;
+    bool has_branched = false, is_careless = false;
     for (unsigned i = 0; i < BEGINNING_LENGTH; i++, address += instruction.size) {
         if (is_literal(sweeper, address) ||
             !decode_at(sweeper, address, instruction.next_context, &instruction))
@@ -183,13 +195,14 @@ static enum beginning judge_beginning(struct sweeper *sweeper, uint64_t start, u
             continue;
         if (instruction.flow == FLOW_JUMP && instruction.target > start && instruction.target < first)
             return JUMP_BACK;
-        if (uses_frame(&instruction))
+        is_careless |= uses_frame(&instruction);
+        if (is_careless && (!may_be_careless || !could_precede_prologue(sweeper, address, &instruction)))
             return NO_BEGINNING;
         has_branched |= instruction.flow != FLOW_NEXT;
         if (!instruction_goes_on(&instruction))
             return instruction.flow == FLOW_TRAP && !has_branched ? NO_BEGINNING : LEAF_BEGINNING;
     }
-    return LEAF_BEGINNING;
+    return is_careless ? NO_BEGINNING : LEAF_BEGINNING;
 }
 
 /* Whether a target lies in the midst of the run of code at an address, as when a loop is entered at its test.
@@ -210,7 +223,7 @@ static bool is_jumped_into(struct sweeper *sweeper, uint64_t target, uint64_t ad
 static bool begins_function(struct sweeper *sweeper, const struct progress *progress, uint64_t address,
                             bool is_after_stop)
 {
-    enum beginning beginning = judge_beginning(sweeper, progress->start, address);
+    enum beginning beginning = judge_beginning(sweeper, progress->start, address, is_after_stop);
     if (beginning == PROLOGUE)
         return true;
     /* What nothing leads to is no part of this function, though it may be no other's start either. */
@@ -223,7 +236,7 @@ static bool begins_function(struct sweeper *sweeper, const struct progress *prog
 static uint64_t sweep_function(struct sweeper *sweeper, uint64_t start, uint64_t limit)
 {
     struct progress progress = {.start = start,
-                                .is_reached = judge_beginning(sweeper, start, start) != NO_BEGINNING};
+                                .is_reached = judge_beginning(sweeper, start, start, true) != NO_BEGINNING};
     struct instruction instruction = {0};
     uint64_t address = start, last_break = 0;
     limit = MIN(limit, start + MAX_FUNCTION_SIZE);

@@ -69,7 +69,7 @@ static uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool in_cal
 uint64_t site_address(const struct site_cache *cache, const struct site *site)
 {
     return lookup_address(process_of(cache)->arch, site->pc,
-                          site->in_call && site->stated.kind != RULE_SIGNAL);
+                          site->stated.kind == RULE_SIGNAL ? site->stated.is_in_sigreturn : site->in_call);
 }
 
 /* An address in no known code may be in new code, or be garbage that must not cost a refresh each time. */

@@ -101,7 +101,7 @@ function trampolines
     expect SIGNAL, 13, 32
     svc 0
     expect SIGNAL, 13, 32
-    nop
+    bx lr
     expect SIGNAL, 13, 160
 #ifdef __thumb__
     movs r7, #173
