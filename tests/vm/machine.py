@@ -30,7 +30,8 @@ class Board:
 
 
 BOARDS = {
-    "arm64": Board("aarch64-linux-gnu", "qemu-system-aarch64", "max,pauth-impdef=on,sve=off", "arm64", "armhf"),
+    "arm64": Board("aarch64-linux-gnu", "qemu-system-aarch64", "max,pauth-impdef=on,sve=off", "arm64",
+                   "armhf"),
     "armhf": Board("arm-linux-gnueabihf", "qemu-system-arm", "cortex-a15", "armhf"),
     "armel": Board("arm-linux-gnueabi", "qemu-system-arm", "cortex-a15", "armhf"),
 }
@@ -44,8 +45,8 @@ def root_folder(architecture: str) -> pathlib.Path:
 def archive(folder: pathlib.Path, output: BinaryIO, left_out: Sequence[str] = ()) -> None:
     pruning = [word for pattern in left_out for word in ("-path", pattern, "-prune", "-o")]
     names = subprocess.check_output(["find", ".", *pruning, "-print"], cwd=folder)
-    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], input=names, cwd=folder, stdout=output,
-                   check=True)
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], input=names, cwd=folder,
+                   stdout=output, check=True)
 
 
 def write_initramfs(architecture: str, output: pathlib.Path) -> None:
@@ -77,8 +78,8 @@ class Machine:
         self.console = b""
         write_initramfs(architecture, self.scratch / "initramfs")
         command = [
-            self.board.qemu, "-M", "virt", "-cpu", self.board.cpu, "-smp", str(processors), "-m", "768", "-nic", "none",
-            "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
+            self.board.qemu, "-M", "virt", "-cpu", self.board.cpu, "-smp", str(processors), "-m", "768",
+            "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", str(root_folder(self.board.kernel_from) / "kernel"),
             "-initrd", str(self.scratch / "initramfs"),
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests",
@@ -107,7 +108,7 @@ class Machine:
             piece = os.read(ready[0].fileno(), 65536) if ready else b""
             if not piece:
                 self.qemu.kill()
-                raise RuntimeError(f"the {self.architecture} guest {'ended' if ready else 'did not finish'}:\n"
+                raise RuntimeError(f"the guest {'ended' if ready else 'did not finish'}:\n"
                                    + self.console.decode(errors="replace"))
             self.console += piece
         line, _, self.console = rest.partition(b"\n")

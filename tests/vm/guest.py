@@ -1,0 +1,142 @@
+"""What the tests do in a guest: build programs for it, start them, and profile them."""
+import dataclasses
+import functools
+import hashlib
+import json
+import pathlib
+import shlex
+import subprocess
+
+from harness import Folded
+from machine import BOARDS, HERE, Machine, root_folder
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    path: str  # In the guest.
+    names: dict[str, str]  # A stripped program's functions, by what unspool should call them.
+
+    def name_of(self, frame: str, is_exact: bool) -> str:
+        """Where neither a table nor the code tells a function's start, a frame is any address inside it."""
+        module, _, offset = frame.partition("+")
+        if is_exact or not self.path.endswith(f"/{module}"):
+            return self.names.get(frame, frame)
+        starts = {int(key.partition("+")[2], 16): name for key, name in self.names.items()}
+        return starts[max(start for start in starts if start <= int(offset, 16))]
+
+
+@dataclasses.dataclass(frozen=True)
+class Process:
+    pid: int
+    output: str  # The file that it writes to.
+    lines: list[str]  # What it printed before "ready".
+
+
+def compile_program(source: pathlib.Path, output: pathlib.Path, flags: list[str], architecture: str) -> None:
+    """The first flag may be `clang`."""
+    triplet = BOARDS[architecture].triplet
+    if source.suffix == ".cs":
+        command = ["mcs", "-optimize+", f"-out:{output}", str(source)]
+    else:
+        compiler = ["clang", f"--target={triplet}"] if flags[:1] == ["clang"] else [f"{triplet}-gcc"]
+        command = [*compiler, f"--sysroot={root_folder(architecture)}/tree", "-O2", "-D_GNU_SOURCE",
+                   "-pthread", "-o", str(output), str(source), *(flag for flag in flags if flag != "clang")]
+    subprocess.run(command, check=True)
+
+
+def strip(program: pathlib.Path, triplet: str) -> dict[str, str]:
+    listing = subprocess.check_output([f"{triplet}-nm", "--defined-only", program], text=True)
+    subprocess.run([f"{triplet}-strip", program], check=True)
+    return {f"{program.name}+{int(address, 16) & ~1:#x}": name
+            for address, kind, name in map(str.split, listing.splitlines()) if kind in "tT"}
+
+
+@functools.lru_cache(maxsize=None)
+def install(machine: Machine, source: str, flags: str, architecture: str) -> Program:
+    key = hashlib.sha1(repr((source, flags, architecture)).encode()).hexdigest()[:8]
+    output = machine.scratch / key / source.replace(".cs", ".exe").removesuffix(".c")
+    output.parent.mkdir()
+    words = flags.split()
+    kept = [word for word in words if word != "-s"]
+    compile_program(HERE / "programs" / source, output, kept, architecture)
+    names = strip(output, BOARDS[architecture].triplet) if "-s" in words else {}
+    machine.run(f"cp -r {machine.path_of(output.parent)} /tmp/").check_returncode()
+    return Program(f"/tmp/{key}/{output.name}", names)
+
+
+def unweighted(speedscope: str) -> str:
+    """Folded text in which a walk counts once: a late one weighs more in a profile, but shows no more."""
+    document = json.loads(speedscope)
+    names = [frame["name"].replace(";", ":") for frame in document["shared"]["frames"]]
+    return "".join(f"{';'.join([thread['name'].rpartition(' (')[0], *(names[i] for i in stack)])} 1\n"
+                   for thread in document["profiles"] for stack in thread["samples"])
+
+
+def as_user(command: str) -> str:
+    return f"su user -c {shlex.quote(f'PATH=/opt:$PATH exec {command}')}"
+
+
+class Guest:
+    """One test's use of the machine. Commands run without privileges, unless they need perf events."""
+
+    def __init__(self, machine: Machine, scale: int) -> None:
+        self.machine = machine
+        self.architecture = machine.architecture
+        self.scale = scale
+        self.started: list[int] = []
+
+    def __enter__(self) -> "Guest":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.started:
+            self.machine.run(f"kill -KILL {' '.join(map(str, self.started))}")
+
+    def build(self, source: str, flags: str = "", architecture: str = "") -> Program:
+        return install(self.machine, source, flags, architecture or self.architecture)
+
+    def shell(self, script: str) -> "subprocess.CompletedProcess[str]":
+        result = self.machine.run(script, timeout=300 * self.scale)
+        assert result.returncode == 0, (script, result.stderr)
+        return result
+
+    def start(self, command: str, root: str = "") -> Process:
+        """Starts a program, perhaps under another root folder, and waits until it prints "ready"."""
+        pid, output, *lines = self.shell(f"""
+            output=$(mktemp)
+            {f'chroot {root} {command}' if root else as_user(command)} >$output 2>&1 &
+            echo $!; echo $output
+            until grep -qx ready $output; do kill -0 $! || {{ cat $output >&2; exit 1; }}; sleep 0.02; done
+            cat $output""").stdout.splitlines()
+        self.started.append(int(pid))
+        return Process(int(pid), output, lines[:lines.index("ready")])
+
+    def stop(self, process: Process) -> list[str]:
+        """Sends SIGTERM, and returns what the program printed after "ready"."""
+        self.started.remove(process.pid)
+        lines = self.shell(f"""
+            kill {process.pid}
+            while grep -qs '^State:.[^Z]' /proc/{process.pid}/status; do sleep 0.1; done
+            cat {process.output}""").stdout.splitlines()
+        return lines[lines.index("ready") + 1:]
+
+    def unspool(self, arguments: str, privileged: bool = False) -> "subprocess.CompletedProcess[str]":
+        command = f"unspool {arguments}"
+        return self.shell(command if privileged or "--engine=perf" in arguments else as_user(command))
+
+    def record(self, arguments: str, samples: int = 150, privileged: bool = False) -> Folded:
+        """Records as often as it takes to get this many samples, however slow the host is."""
+        text = summary = ""
+        for _ in range(60 * self.scale):
+            result = self.unspool(f"record -f speedscope {arguments}", privileged)
+            text, summary = text + unweighted(result.stdout), summary + result.stderr
+            profile = Folded(text)
+            if profile.total >= samples * self.scale:
+                profile.summary = summary
+                print(f"{profile.whole_share():.2%} of {profile.total} whole: {arguments}")
+                return profile
+        raise AssertionError(f"too few samples: {summary}")
+
+    def assert_whole(self, profile: Folded) -> None:
+        cut = {stack: count for stack, count in profile.stacks.items() if "[truncated]" in stack}
+        assert profile.whole_share() >= (0.99 if self.architecture == "arm64" else 0.98), cut

@@ -1,0 +1,79 @@
+"""Debian's Mono, unmodified."""
+import re
+
+import pytest
+
+from harness import has_chain
+
+CALLERS = {"Main": {None}, "Idle": {None}, "Sort": {"Main"}, "Allocate": {"Main"}, "Fail": {"Main", "Fail"},
+           "Compare": {"Sort"}, "Fib": {"Compare", "Fail", "Fib"}}
+
+
+def methods_of(stack):
+    matches = (re.match(r"Mixed[:.](\w+)", frame) for frame in stack)
+    return [match[1] for match in matches if match and match[1] in CALLERS]
+
+
+def check_mixed_stacks(profile):
+    for stack in profile.stacks:
+        methods = methods_of(stack)
+        callers = methods[:-1] if "[truncated]" in stack else [None, *methods]
+        callees = methods[1:] if "[truncated]" in stack else methods
+        assert all(caller in CALLERS[callee] for caller, callee in zip(callers, callees)), stack
+    assert any(has_chain(methods_of(stack), "Main", "Sort", "Compare", "Fib") and "qsort_r" in stack
+               for stack in profile.stacks), profile
+
+
+@pytest.fixture
+def running(guest):
+    return guest.start(f"mono {guest.build('Mixed.cs').path}")
+
+
+def test_launch_with_start_up(guest):
+    program = guest.build("Mixed.cs")
+    profile = guest.record(f"--engine=ptrace -r 499 -- mono {program.path} {60 * guest.scale}", 100)
+    guest.assert_whole(profile)
+    check_mixed_stacks(profile)
+    assert profile.count(lambda stack: "mono_main" in stack and not methods_of(stack)) > 0, profile
+
+
+@pytest.mark.parametrize("engine", [
+    "--engine=perf", pytest.param("--engine=ptrace", marks=pytest.mark.only("arm64"))])
+def test_attach_and_read_the_jit_table(guest, running, engine):
+    profile = guest.record(f"{engine} --mono=read -r 999 -d {0.8 * guest.scale} -p {running.pid}", 60)
+    guest.assert_whole(profile)
+    check_mixed_stacks(profile)
+    assert profile.share("[unknown]") < 0.02, profile
+    dump = guest.unspool(f"dump -p {running.pid}").stdout
+    assert "Mixed:Idle" in dump and "truncated" not in dump
+
+
+def test_names_from_the_perf_map(guest):
+    program = guest.build("Mixed.cs")
+    profile = guest.record(f"--engine=ptrace --mono=map -r 499 -- mono {program.path} 20", 20)
+    assert profile.count(lambda stack: has_chain(methods_of(stack), "Sort", "Compare", "Fib")) > 0, profile
+
+
+def test_names_from_mono_pmip(guest, running):
+    profile = guest.record(f"--engine=ptrace --mono=pmip -r 499 -d 0.5 -p {running.pid}", 5)
+    assert profile.count(lambda stack: has_chain(methods_of(stack), "Sort", "Compare", "Fib")) > 0, profile
+    assert guest.stop(running) == []
+
+
+def test_mono_stats(guest, running):
+    report = guest.unspool(f"mono-stats -d 0.1 -p {running.pid}").stdout
+    assert "trampoline" in report.lower()
+
+
+@pytest.mark.only("armhf")
+def test_small_board_can_afford_it(guest):
+    result = guest.shell(f"""
+        mono {guest.build('Mixed.cs').path} >/dev/null &
+        sleep 0.02
+        target=$!
+        unspool record --engine=ptrace -d {1.5 * guest.scale} -o mono.html -p $target &
+        while grep VmHWM /proc/$!/status; do sleep 0.02; done
+        kill -KILL $target; wait $! && grep -q Fib mono.html""")
+    peak = int(result.stdout.split()[-2])
+    print(f"peak resident memory: {peak} KiB")
+    assert 1024 < peak < 32e6 / 1024

@@ -1,0 +1,91 @@
+"""Whole and true stacks of native code."""
+import pytest
+
+ARM64, ARMHF = pytest.mark.only("arm64"), pytest.mark.only("armhf")
+SIGNED = "-mbranch-protection=standard"
+BUILDS = [
+    "", "-s", pytest.param("clang", marks=pytest.mark.only("arm64", "armel")),
+    pytest.param(SIGNED, marks=ARM64),
+    pytest.param(f"{SIGNED} -fno-asynchronous-unwind-tables -fno-unwind-tables", marks=ARM64),
+    pytest.param("-fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables -s", marks=ARM64),
+    pytest.param("-g", marks=ARMHF),
+    pytest.param("-funwind-tables", marks=ARMHF),
+    pytest.param("-marm -Os -s", marks=ARMHF),
+    pytest.param("clang -mthumb -fno-omit-frame-pointer -s", marks=ARMHF),
+]
+
+
+def check_chains(profile, program, process, has_starts=True):
+    """Every stack is a chain that the program printed, with library frames only where it calls one."""
+    chains = {tuple(line.split(";")) for line in process.lines}
+    own_names = {name for chain in chains for name in chain}
+    library_callers = {"through_library", "through_signal", "through_escape", "never_returns",
+                       "with_floating_point"}
+    seen = set()
+    for stack in profile.stacks:
+        frames = [program.name_of(frame, has_starts).split(".part")[0] for frame in stack[1:]]
+        own = tuple(frame for frame in frames if frame in own_names)
+        if "[truncated]" in stack:
+            assert not own or any(chain[-len(own):] == own for chain in chains), frames
+            continue
+        assert own in chains, frames
+        for caller, callee in zip(frames, frames[1:]):
+            assert caller not in own_names or callee in own_names or caller in library_callers, frames
+        seen.update(own)
+    assert {"leaf", "with_alloca", "compare", "recursive"} <= seen
+    assert any("on_signal" in name for name in seen)
+
+
+@pytest.mark.parametrize("flags", BUILDS)
+def test_stacks_are_the_programs_own_chains(guest, flags):
+    program = guest.build("known_chain.c", flags)
+    process = guest.start(program.path)
+    profile = guest.record(f"--engine=ptrace -r 1499 -d 0.2 -p {process.pid}")
+    guest.assert_whole(profile)
+    check_chains(profile, program, process, has_starts="-fno-unwind-tables" not in flags)
+
+
+@pytest.mark.parametrize("flags", ["-s", pytest.param(SIGNED, marks=ARM64)])
+def test_perf_engine(guest, flags):
+    program = guest.build("known_chain.c", flags)
+    process = guest.start(program.path)
+    profile = guest.record(f"--engine=perf -r 1499 -d 0.2 -p {process.pid}")
+    guest.assert_whole(profile)
+    check_chains(profile, program, process)
+
+
+@ARM64
+def test_return_addresses_are_really_signed(guest):
+    assert "paca" in guest.shell("grep Features /proc/cpuinfo").stdout.split()
+
+
+@ARM64
+def test_32_bit_target_under_64_bit_unspool(guest, engine):
+    program = guest.build("known_chain.c", "-s", architecture="armhf")
+    process = guest.start(program.path, root="/compat")
+    profile = guest.record(f"{engine} -r 1499 -d 0.2 -p {process.pid}", privileged=True)
+    assert profile.whole_share() >= 0.98, profile
+    check_chains(profile, program, process)
+
+
+@pytest.mark.parametrize("flags", [
+    "-fno-omit-frame-pointer", "clang -fno-omit-frame-pointer", pytest.param(SIGNED, marks=ARM64),
+    pytest.param("clang -mthumb -fno-omit-frame-pointer", marks=ARMHF)])
+@pytest.mark.only("arm64", "armhf")
+def test_frame_pointer_layouts(guest, flags):
+    arm = " -marm" if guest.architecture == "armhf" and "-mthumb" not in flags else ""
+    process = guest.start(guest.build("known_chain.c", flags + arm).path)
+    profile = guest.record(f"--engine=ptrace --unwind=fp -r 1499 -d 0.05 -p {process.pid}", samples=50)
+    assert profile.share(lambda stack: "worker;run_rounds;with_switch" in ";".join(stack)) > 0.4, profile
+
+
+@pytest.mark.parametrize("command", [
+    "/usr/bin/xz -T1 -1 -t /tmp/input.xz",
+    "/usr/bin/sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n limit 4000) "
+    "select count(distinct hex(i * 7919)) from n'"], ids=["xz", "sqlite3"])
+def test_stripped_debian_program_from_its_start(guest, command):
+    guest.shell("[ -e input.xz ] || head -c 400000 /bin/busybox | /usr/bin/xz -0 >input.xz")
+    command = command.replace("/tmp/input.xz", " ".join(["/tmp/input.xz"] * 2))
+    profile = guest.record(f"--engine=ptrace -r 999 -- {command}")
+    guest.assert_whole(profile)
+    assert profile.share(lambda stack: "lzma_code" in stack or "sqlite3_step" in stack) > 0.3
