@@ -51,6 +51,8 @@ struct value frame_state_load(const struct frame_state *state, struct value addr
 
 static bool is_first_save(const struct frame_state *state, const struct arch *arch, struct value content)
 {
+    if (content.origin >= REGISTER_COUNT)
+        return false;
     /* After a tail call, the next function saves what this one has just restored. */
     if (content.loaded)
         return content.origin == arch->stack_pointer || (arch->callee_saved & REGISTER_BIT(content.origin));

@@ -44,7 +44,7 @@ struct sampler;
 
 /* The options must outlast the sampler. */
 struct error *sampler_start(const struct sampler_options *options, struct profile *profile,
-                            struct sampler **sampler);
+                            struct sampler **result);
 void sampler_destroy(struct sampler *sampler);
 
 int32_t sampler_pid(const struct sampler *sampler);

@@ -60,7 +60,8 @@ struct process *space_process(const struct space *space)
 static struct slot *find_slot(const slot_vector *slots, uint64_t address)
 {
     size_t rank = vector_rank(slots, address);
-    return rank && address < slots->items[rank - 1].region.end ? &slots->items[rank - 1] : NULL;
+    return rank && slots->items && address < slots->items[rank - 1].region.end ? &slots->items[rank - 1]
+                                                                               : NULL;
 }
 
 static bool is_same_code(const struct slot *old, const struct slot *fresh)

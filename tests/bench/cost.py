@@ -18,6 +18,7 @@ SCRATCH = tempfile.TemporaryDirectory()
 PERF_DATA = f"{SCRATCH.name}/perf.data"
 GAPS = build("../bench/gaps.c")
 MONO_GAPS = build("../bench/Gaps.cs")
+UNWIND_SPEED = pathlib.Path(UNSPOOL).parent / "tests/bench/unwind_speed"
 REFERENCE = build("../bench/reference_sampler.c", "-lunwind-ptrace", "-lunwind-generic")
 # Each with the smallest copy that lets perf reach its first frame, or the largest that there is.
 WORKLOADS = {
@@ -112,7 +113,8 @@ def missing_percent(target, sample):
 
 
 def time_taken():
-    heading("% of the target's time, 999 Hz", "ptrace", "bare loop", "ratio", "perf engine", "perf", "ratio", "libunwind")
+    heading("% of the target's time, 999 Hz", "ptrace", "bare loop", "ratio", "perf engine", "perf", "ratio",
+            "libunwind")
     for name, (command, copy) in WORKLOADS.items():
         with running(command) as target:
             samplers = {
@@ -134,12 +136,15 @@ def speed():
     def reference(kind, column):
         return float(Run(REFERENCE, kind, target.pid, 999, 1).output.split()[column])
 
+    def our_pause():
+        return float(re.search(r"median pause ([\d.]+) us", record("ptrace", target.pid, 1, "-r999").messages)[1])
+
     heading("measure", "unspool", "rival", "ratio")
     with running(WORKLOADS["50 frames"][0]) as target:
         ours, theirs, our_walks, their_walks = by_turns({
-            "ours": lambda: float(re.search(r"median pause ([\d.]+) us", record("ptrace", target.pid, 1, "-r999").messages)[1]),
+            "ours": our_pause,
             "bare": lambda: reference("bare", 0),
-            "walk": lambda: float(Run(pathlib.Path(UNSPOOL).parent / "tests/bench/unwind_speed", target.pid).output) / 1e6,
+            "walk": lambda: float(Run(UNWIND_SPEED, target.pid).output) / 1e6,
             "libunwind": lambda: reference("libunwind", 1) / 1e6,
         }).values()
     row("median pause at 50 frames, us; bare loop", spread(ours), spread(theirs), ratio(ours, theirs))

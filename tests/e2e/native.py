@@ -10,7 +10,8 @@ def shapes(*flags):
 
 
 def plugins():
-    return [build("native/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", name=f"{name}.so") for name in ("red", "blu")]
+    return [build("native/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", name=f"{name}.so")
+            for name in ("red", "blu")]
 
 
 def thread_states(pid):

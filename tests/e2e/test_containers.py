@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import NOBODY, build, has_chain, record, unspool, wait_until
+from harness import NOBODY, Folded, build, has_chain, record, unspool, wait_until
 from native import plugins, publish, shapes, thread_states
 
 
@@ -90,7 +90,7 @@ def test_perf_accounts_for_kernel_time_that_it_may_not_see(public_path):
     if result.returncode:
         assert "perf_event_paranoid" in result.stderr
         return
-    in_kernel = sum(int(line.split()[-1]) for line in result.stdout.splitlines() if re.search(r"\[kernel\]|sixty", line))
+    in_kernel = Folded(result.stdout).count(lambda stack: "[kernel]" in stack or "sixty" in stack)
     assert in_kernel == pytest.approx(int(re.search(r"used (\d+)", result.stderr)[1]) / 1000, rel=0.25)
 
 
@@ -103,8 +103,8 @@ def test_forbidden_perf_events_cause_no_fuss():
 
 def test_a_low_memlock_limit_falls_back():
     limited = ["prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock"]
-    threads = 8 * os.cpu_count()
-    profile = record("--engine=perf", "-r999", "--", build("native/split.c"), "steady", 1, min(threads, 64), prefix=limited)
+    threads = min(8 * os.cpu_count(), 64)
+    profile = record("--engine=perf", "-r999", "--", build("native/split.c"), "steady", 1, threads, prefix=limited)
     used = sum(map(int, re.search(r"used (\d+) (\d+) (\d+)", profile.summary).groups())) / 1000
     assert "locked memory" in profile.summary and profile.total == pytest.approx(used, rel=0.25)
 

@@ -1,6 +1,5 @@
 """Names from every kind of symbol table and debug file, and none that is wrong."""
 # packages: binutils xz-utils clang dwz libdebuginfod1 libdevel-nytprof-perl rustc
-import glob
 import os
 import random
 import re
@@ -123,7 +122,7 @@ def test_cpp():
 def test_rust(tmp_path, flags):
     run("/usr/bin/rustc", "-O", *flags, "-o", tmp_path / "app", PROGRAMS / "native/mangled.rs")
     profile = record("-r999", "--", tmp_path / "app")
-    assert profile.share(lambda stack: any(re.fullmatch(r"<?mangled::geometry::Mesh>?::refine", f) for f in stack)) > 0.5
+    assert profile.share(lambda stack: re.search(r";<?mangled::geometry::Mesh>?::refine(;|$)", ";".join(stack))) > 0.5
 
 
 def test_flamegraph_pl_takes_any_name(tmp_path):
@@ -135,7 +134,7 @@ def test_flamegraph_pl_takes_any_name(tmp_path):
     assert "output of the command" in result.stderr and b"output" not in folded and b"\x1b" not in folded
     assert ";bad\ufffd\ufffd[31m<b>;semi:colon and space;worker_1 " in result.stdout
     assert all(line.startswith("a) R (b:\ufffd\ufffd 7;") for line in result.stdout.splitlines())
-    script = glob.glob("/usr/share/perl5/Devel/NYTProf/flamegraph.pl") or glob.glob("/usr/**/flamegraph.pl", recursive=True)
+    script = re.search(rb".*/flamegraph\.pl", run("dpkg", "-L", "libdevel-nytprof-perl"))
     graph = subprocess.run(["perl", script[0]], input=folded, capture_output=True, check=True)
     total = sum(int(line.rsplit(b" ", 1)[1]) for line in folded.splitlines())
     assert not graph.stderr and f"all ({total} samples".encode() in graph.stdout

@@ -53,7 +53,7 @@ def test_blocked_threads_are_not_even_woken(spawn, engine, mode):
     target = start_blocked(spawn, 20)
 
     def schedules():
-        return {task.name: (task / "schedstat").read_text() for task in pathlib.Path(f"/proc/{target.pid}/task").iterdir()}
+        return {file: file.read_text() for file in pathlib.Path(f"/proc/{target.pid}/task").glob("*/schedstat")}
 
     before = wait_until(lambda: (first := schedules()) == schedules() and first)
     record(engine, mode, "-r999", "-d0.3", "-p", target.pid)
@@ -69,7 +69,8 @@ def test_blocked_calls_end_as_they_would_have(spawn, engine, mode):
     waits = {"nanosleep": "clock_nanosleep", "epoll_wait": "epoll_wait", "futex": "futex", "large_write": "write",
              "io_uring": "io_uring_enter", "vfork": "vfork", "variable_frame": "epoll_wait", "read": "read"}
     for name, call in waits.items():
-        stack = next(stack for stack, _ in profile.stacks.most_common() if stack[0] == name and stack[-1] == f"[{call}]")
+        stack = next(stack for stack, _ in profile.stacks.most_common()
+                     if (stack[0], stack[-1]) == (name, f"[{call}]"))
         assert has_chain(stack, "run_check", f"in_{name}") and "[truncated]" not in stack
     assert profile.whole_share() > 0.999, profile
 
@@ -77,7 +78,8 @@ def test_blocked_calls_end_as_they_would_have(spawn, engine, mode):
 @pytest.mark.sanitized
 def test_dump(spawn):
     target = start_blocked(spawn, 20)
-    threads = {thread["name"]: thread for thread in json.loads(unspool("dump", "--json", "-p", target.pid).stdout)["threads"]}
+    dump = json.loads(unspool("dump", "--json", "-p", target.pid).stdout)
+    threads = {thread["name"]: thread for thread in dump["threads"]}
     text = unspool("dump", "-p", target.pid).stdout
     assert sorted(map(int, re.findall(r"^Thread (\d+) ", text, re.M))) == \
         sorted(map(int, os.listdir(f"/proc/{target.pid}/task")))
@@ -169,7 +171,8 @@ def test_a_reader_that_never_reads_does_not_hold_the_target(spawn):
         while True:
             os.write(sink, bytes(4096))
     os.set_blocking(sink, True)
-    profiler = spawn(UNSPOOL, "record", "--engine=ptrace", "-r999", "-frecording", "-d0.2", "-p", target.pid, stdout=sink)
+    profiler = spawn(UNSPOOL, "record", "--engine=ptrace", "-r999", "-frecording", "-d0.2", "-p", target.pid,
+                     stdout=sink)
     time.sleep(0.5)
     assert_runs(target)
     assert profiler.poll() is None

@@ -114,7 +114,8 @@ def debian_programs(folder):
     text.write_bytes(b"".join(path.read_bytes() for path in sorted(ROOT.glob("lib/*/*.c"))) * 8)
     rows = "with recursive n(i) as (select 1 union all select i + 1 from n limit 400000) "
     return {
-        "python3": ["/usr/bin/python3", "-c", "import json, re\nfor i in range(100000): re.sub('1', 'x', json.dumps([i]))"],
+        "python3": ["/usr/bin/python3", "-c",
+                    "import json, re\nfor i in range(100000): re.sub('1', 'x', json.dumps([i]))"],
         "perl": ["perl", "-e", "my %h; $h{$_ % 50000} .= sprintf('%x', $_) for 1..2000000; print scalar sort keys %h"],
         "xz": ["xz", "-T3", "--block-size=300k", "-9ek", text],
         "sqlite3": ["sqlite3", ":memory:", rows + "select count(distinct hex(i * 7919 % 100003)) from n"],

@@ -281,9 +281,9 @@ void elf_object_find_debug_files(struct object *object, const char *path, struct
                                  const struct debug_search *search)
 {
     struct elf_object *elf = elf_of(object);
+    const char *build_id = object->build_id;
     if (!file_with_dwarf(elf, "info"))
-        adopt_file(elf, DEBUG_FILE,
-                   debug_file_find(&elf->files[MAIN_FILE], path, object->build_id, opener, search));
+        adopt_file(elf, DEBUG_FILE, debug_file_find(&elf->files[MAIN_FILE], path, build_id, opener, search));
     const struct elf_file *file = file_with_dwarf(elf, "info");
     if (file)
         adopt_file(elf, SHARED_DEBUG_FILE, debug_file_find_shared(file, path, opener, search));

@@ -6,7 +6,7 @@
 /* Reads its root and user again, which it may change at any time. False where it is gone. */
 bool files_refresh_identity(struct linux_process *process);
 
-struct object *files_open_object(struct process *process, const struct mapping *first,
+struct object *files_open_object(struct process *base, const struct mapping *first,
                                  const struct debug_search *search);
-int files_open(struct process *process, const char *path);
-bool files_remove(struct process *process, const char *path);
+int files_open(struct process *base, const char *path);
+bool files_remove(struct process *base, const char *path);
