@@ -9,6 +9,8 @@ enum mono_stub_kind {
     MONO_STUB_UNBOX,
     MONO_STUB_STATIC_RGCTX,
     MONO_STUB_IMT,
+    MONO_STUB_DELEGATE,
+    MONO_STUB_THROW,
     MONO_STUB_CALL_FILTER,
     MONO_STUB_RESTORE_CONTEXT,
     MONO_STUB_OTHER,
@@ -30,6 +32,8 @@ struct mono_arch {
     uint8_t code_alignment, call_size;
     /* Whether Mono's unwind ops hold at every instruction, and not only at calls. */
     bool ops_cover_epilogues;
+    /* Whether some trampolines are in no table, and match_stub does not know them either. */
+    bool has_unknown_trampolines;
 
     /* A MonoContext. */
     uint16_t context_size, context_sp, context_pc, context_registers;
@@ -43,6 +47,8 @@ struct mono_arch {
     bool (*match_stub)(const uint8_t *bytes, uint64_t address, struct mono_stub *stub);
     /* Whether the frame is already gone at pc, given the rule of the method's body. NULL where unneeded. */
     bool (*has_left_frame)(struct memory *code, uint64_t pc, const struct frame_rule *body);
+    /* The rule inside a stub that pushes words and then jumps on. NULL where there are none. */
+    bool (*stub_rule)(const struct code_query *query, struct frame_rule *rule);
     /* Gives the addresses that compiled C code works out, and may give false ones too. */
     void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
                            void *context);

@@ -25,6 +25,29 @@ static int read_constant(const uint32_t *words, size_t *position, uint64_t *valu
     return (int)(first & 31);
 }
 
+/* The larger ones have the room that Mono reserves for them. */
+static bool match_helper(const uint32_t *words, struct mono_stub *stub)
+{
+    enum { MAX_MOVES = 8 };
+    size_t next = 1;
+    if (words[0] == 0xa9ab7bfdU && words[2] == 0xa90107a0U && words[3] == 0xa9020fa2U) { /* Saves x0 to x3. */
+        *stub = (struct mono_stub){MONO_STUB_THROW, 256};
+    } else if (words[0] == 0xa9aa7bfdU && words[2] == 0xf900aba0U) { /* Saves the context's address. */
+        *stub = (struct mono_stub){MONO_STUB_CALL_FILTER, 512};
+    } else if (words[0] == 0xaa0003f0U && words[1] == 0xf9418611U) { /* Loads its has_fregs. */
+        *stub = (struct mono_stub){MONO_STUB_RESTORE_CONTEXT, 256};
+    } else if (words[0] == 0xf9400810U) { /* Loads the delegate's method, and moves the arguments. */
+        while (next <= MAX_MOVES &&
+               (words[next] == 0xf9401000U || (words[next] & 0xffe0ffe0U) == 0xaa0003e0U))
+            next++;
+        *stub = (struct mono_stub){MONO_STUB_DELEGATE, (uint32_t)next * 4 + 4};
+        return words[next] == BR_IP0;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
 {
     (void)address;
@@ -34,7 +57,7 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     uint64_t value;
     int first = read_constant(words, &next, &value);
     if (first < 0)
-        return false;
+        return match_helper(words, stub);
     if (first != IP0) {
         if (read_constant(words, &next, &value) != IP0 || words[next] != BR_IP0)
             return false;
@@ -46,7 +69,8 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
                (words[next] == 0xf9400210U && words[next + 1] == BR_IP0)) { /* ldr ip0, [ip0]; br ip0 */
         *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
     } else {
-        return false;
+        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 4};
+        return words[next] == BR_IP0;
     }
     return true;
 }
@@ -73,6 +97,7 @@ const struct mono_arch mono_aarch64 = {
     .accessors = &accessor_aarch64,
     .code_alignment = 4,
     .call_size = 4,
+    .has_unknown_trampolines = true,
     .context_size = 784,
     .context_sp = 248,
     .context_pc = 768,

@@ -5,6 +5,10 @@
 #include "base/reader.h"
 
 #define PUSH_ALL 0xe92d5fffU
+#define PUSH_R0_R1 0xe92d0003U
+#define PUSH_R0_R1_IP_PC 0xe92d9003U
+#define LDR_PC_FROM_IP 0xe51cf000U
+#define ADD_SP_8 0xe28dd008U
 #define ADD_R0_8 0xe2800008U
 #define LDR_PC_NEXT 0xe59ff000U
 
@@ -30,13 +34,27 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
         *stub = (struct mono_stub){MONO_STUB_UNBOX, 16};
     else if ((words[0] & 0xffff0fffU) == 0xe59f0000U && words[1] == LDR_PC_NEXT)
         *stub = (struct mono_stub){MONO_STUB_STATIC_RGCTX, 16};
-    else if (words[0] == 0xe92d0003U || words[0] == 0xe92d8003U || words[0] == 0xe92d9003U) /* push r0, r1 */
+    else if (words[0] == PUSH_R0_R1 || words[0] == PUSH_R0_R1_IP_PC)
         *stub = (struct mono_stub){MONO_STUB_IMT};
     else if (words[0] == 0xe1a0c00dU && words[1] == 0xe92d5ff0U && words[2] == 0xe24dd008U &&
              words[3] == 0xe590c000U)
         *stub = (struct mono_stub){MONO_STUB_CALL_FILTER, 44};
     else
         return false;
+    return true;
+}
+
+/* An IMT search ends by popping its target into pc, which code analysis would take for a return. */
+static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
+{
+    uint32_t first, next;
+    if (!memory_read(query->code, query->function_start, &first, sizeof first) ||
+        !memory_read(query->code, query->pc, &next, sizeof next) ||
+        (first != PUSH_ALL && first != PUSH_R0_R1 && first != PUSH_R0_R1_IP_PC))
+        return false;
+    *rule = arch_arm.entry_rule;
+    if (query->pc != query->function_start && (next & 0xff7ff000U) != LDR_PC_FROM_IP)
+        rule->cfa_offset = next == ADD_SP_8 ? 8 : 4 * __builtin_popcount(first & 0xffff);
     return true;
 }
 
@@ -76,5 +94,6 @@ const struct mono_arch mono_arm = {
     .context_register_count = 15,
     .fault_gaps = {16, 16, 16, 16},
     .match_stub = match_stub,
+    .stub_rule = stub_rule,
     .find_addresses = find_addresses,
 };

@@ -99,6 +99,9 @@ bool jit_code_find_rule(struct jit_code *jit, const struct arch *arch, const str
     const struct mono_code *code = code_cache_find(&jit->cache, query->function_start);
     if (!code)
         return false;
+    const struct mono_arch *mono = mono_arch_for(arch);
+    if (!query->is_return_address && mono->stub_rule && mono->stub_rule(query, rule))
+        return true;
     if (code->frame == CODE_FRAME_NONE && !query->is_return_address) {
         *rule = arch->entry_rule;
         return true;
@@ -107,7 +110,7 @@ bool jit_code_find_rule(struct jit_code *jit, const struct arch *arch, const str
     from_sp.needs_stack_pointer = true;
     if (code->frame == CODE_FRAME_FROM_SP)
         return arch->analyse(&from_sp, rule);
-    if (!query->is_return_address && !mono_arch_for(arch)->ops_cover_epilogues && arch->analyse(query, rule))
+    if (!query->is_return_address && !mono->ops_cover_epilogues && arch->analyse(query, rule))
         return true;
     uint64_t offset = query->pc - query->is_return_address - code->start;
     return code->program &&

@@ -148,6 +148,20 @@ bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct j
     return false;
 }
 
+bool jit_tables_has_code_in(const struct jit_tables *tables, uint64_t start, uint64_t end)
+{
+    for (uint32_t index = 0, count = domain_count(tables); index < count; index++) {
+        uint64_t domain = domain_at(tables, index);
+        struct table table;
+        struct jit_info next = {0};
+        if (domain && read_table(tables, domain, &table))
+            find_in_table(tables, &table, start, &next);
+        if (next.owner && next.end > start && next.start < end && !tables->remote->failed)
+            return true;
+    }
+    return false;
+}
+
 struct visit {
     jit_info_callback *callback;
     void *context;

@@ -31,6 +31,7 @@ typedef bool jit_info_callback(void *context, const struct jit_info *info);
 /* Sets table_offset. False until the runtime has started, and where no field leads to a table. */
 bool jit_tables_locate(struct jit_tables *tables);
 bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct jit_info *info);
+bool jit_tables_has_code_in(const struct jit_tables *tables, uint64_t start, uint64_t end);
 /* False where a table could not be read to its end. The callback may use the remote, and fail in it. */
 bool jit_tables_visit(const struct jit_tables *tables, jit_info_callback *callback, void *context);
 /* How many entries the root domain has. */

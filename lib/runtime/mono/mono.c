@@ -6,6 +6,7 @@
 #include "runtime/mono/landmarks.h"
 #include "runtime/mono/launch.h"
 #include "runtime/mono/sources.h"
+#include "runtime/mono/stubs.h"
 
 struct mono {
     struct space *space;
@@ -24,6 +25,7 @@ struct mono {
     uint32_t entries_read_ahead;
 };
 
+#define TRAMPOLINE_IDENTITY (UINT64_C(1) << 59)
 #define YOUTH (2 * SECOND)
 enum { MAX_ENTRIES_READ_AHEAD = 1024 };
 
@@ -157,11 +159,21 @@ static bool find_listed(struct mono *mono, uint64_t address, struct managed_code
     return found;
 }
 
+/* Mono's tables have all its methods, so the rest of a mapping that holds some of them is trampolines. */
+static bool find_trampoline(struct mono *mono, const struct region *region, struct managed_code *code)
+{
+    const struct mono_reader *reader = &mono->sources.reader;
+    *code = (struct managed_code){.identity = TRAMPOLINE_IDENTITY, .name = mono_stub_name(MONO_STUB_OTHER)};
+    return mono_arch_for(reader->arch)->has_unknown_trampolines && mono->sources.reading == READING_WORKS &&
+           jit_tables_has_code_in(&reader->tables, region->start, region->end);
+}
+
 bool mono_find_code(struct mono *mono, const struct region *region, uint64_t address,
                     struct managed_code *code)
 {
     if (!region->module)
-        return find_runtime(mono, true) && jit_code_find(&mono->jit, address, code);
+        return find_runtime(mono, true) &&
+               (jit_code_find(&mono->jit, address, code) || find_trampoline(mono, region, code));
     if (region->module == mono->binary.module)
         return find_landmark(mono, address, code);
     if (!aot_images_has(&mono->images, region))

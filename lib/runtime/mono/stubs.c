@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum { MAX_STUB_SIZE = 80 };
+enum { MAX_STUB_SIZE = 512 };
 
 const char *mono_stub_name(enum mono_stub_kind kind)
 {
@@ -11,6 +11,8 @@ const char *mono_stub_name(enum mono_stub_kind kind)
         [MONO_STUB_UNBOX] = "unbox_trampoline",
         [MONO_STUB_STATIC_RGCTX] = "static_rgctx_trampoline",
         [MONO_STUB_IMT] = "imt_trampoline",
+        [MONO_STUB_DELEGATE] = "delegate_invoke_impl",
+        [MONO_STUB_THROW] = "throw_exception",
         [MONO_STUB_CALL_FILTER] = "call_filter",
         [MONO_STUB_RESTORE_CONTEXT] = "restore_context",
         [MONO_STUB_OTHER] = "trampoline",
@@ -46,7 +48,9 @@ bool mono_stub_find(struct space *space, struct memory *memory, uint64_t address
             .end = address - back + stub.size,
             .name = xstrdup(mono_stub_name(stub.kind)),
             .lifetime = LIVES_WITH_DOMAIN,
-            .frame = stub.kind == MONO_STUB_CALL_FILTER ? CODE_FRAME_FROM_SP : CODE_FRAME_NONE,
+            .frame = stub.kind == MONO_STUB_CALL_FILTER ? CODE_FRAME_FROM_SP
+                     : stub.kind == MONO_STUB_THROW     ? CODE_FRAME_USUAL
+                                                        : CODE_FRAME_NONE,
         };
         return true;
     }

@@ -37,6 +37,8 @@ static const char *type_of_kind(enum mono_stub_kind kind)
 {
     return kind == MONO_STUB_UNBOX          ? "unbox"
            : kind == MONO_STUB_STATIC_RGCTX ? "static_rgctx"
+           : kind == MONO_STUB_DELEGATE     ? "delegate_invoke"
+           : kind == MONO_STUB_THROW        ? "throw"
            : kind == MONO_STUB_IMT          ? "imt"
                                             : "other";
 }
