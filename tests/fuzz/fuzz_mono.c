@@ -33,7 +33,7 @@ static void check_code(const struct arch *arch, struct code_cache *cache, uint64
         abort();
 }
 
-static void read_tables(struct space *space, const struct heap *heap)
+static void read_tables(struct space *space, const struct heap *heap, bool seeks_pools)
 {
     struct process *process = space_process(space);
     struct mono_reader reader;
@@ -51,7 +51,8 @@ static void read_tables(struct space *space, const struct heap *heap)
     }
     struct aot_pools pools;
     trampoline_count_vector counts = {0};
-    trampolines_count(&reader, space, aot_pools_locate(&reader.tables, &pools) ? &pools : NULL, &counts);
+    bool has_pools = seeks_pools && aot_pools_locate(&reader.tables, &pools);
+    trampolines_count(&reader, space, has_pools ? &pools : NULL, &counts);
     vector_deinit(&counts);
     struct mono_counters counters = {heap->counters, heap->counters};
     remote_refresh(&reader.remote);
@@ -108,7 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t at = 1; at + 4 <= size; at += 4)
         memcpy(heap.bytes + (size_t)(data[at] | data[at + 1] << 8) * 2 % heap.used, data + at + 2, 2);
     struct space *space = space_create(&process, NULL);
-    read_tables(space, &heap);
+    /* That search is slow. */
+    read_tables(space, &heap, data[0] >= 240);
     read_bytes(space, data + 1, size - 1);
     space_destroy(space);
     return 0;
