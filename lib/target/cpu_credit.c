@@ -3,6 +3,8 @@
 #include "base/random.h"
 #include "base/util.h"
 
+enum { MAX_RESERVE = 3, SAMPLES_PER_RESERVED_PERIOD = 16 };
+
 void cpu_credit_start(struct cpu_credit *credit, uint64_t period, uint64_t *random)
 {
     *credit = (struct cpu_credit){.owed = random_below(random, period)};
@@ -26,8 +28,11 @@ uint32_t cpu_credit_take(struct cpu_credit *credit, uint64_t period)
     uint64_t due = credit->owed / period;
     if (!due)
         return 0;
-    /* A reserve absorbs the jitter of the ticks, so that a busy thread gets a weight of 1 at each. */
-    uint64_t reserve = credit->samples ? 3 : 0;
+    /*
+     * A reserve absorbs the jitter of the ticks, so that a busy thread gets a weight of 1 at each. It grows
+     * slowly, since in a short life it would shift time from the start to the end.
+     */
+    uint64_t reserve = MIN(credit->samples / SAMPLES_PER_RESERVED_PERIOD, (uint32_t)MAX_RESERVE);
     return spend(credit, period, due > reserve ? due - reserve : 1);
 }
 

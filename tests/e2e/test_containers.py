@@ -148,7 +148,8 @@ def test_refusals_of_what_cannot_be_sampled(spawn):
     ended.wait()
     assert_refused(ended.pid, "no such process")
     assert_refused("no-such-name-anywhere", "no such process")
-    if open("/proc/2/comm").read() == "kthreadd\n":
+    # A PID namespace shows no kernel threads.
+    if os.path.exists("/proc/2") and open("/proc/2/comm").read() == "kthreadd\n":
         assert_refused(2, "kernel thread")
 
     traced = spawn("cat")
