@@ -67,13 +67,23 @@ static bool is_doubtful(const struct jit_code *jit, const struct mono_code *code
     return seen > jit->sample_time && seen - jit->sample_time > replacement_times[code->lifetime];
 }
 
+/* The call before a return address is gone too. A walk that looked for it would drop the frame, and the
+ * doubt. */
+static void put_in_doubt(struct managed_code *code)
+{
+    code->identity |= IDENTITY_IN_DOUBT;
+    code->name = REPLACED_CODE_NAME;
+    code->calls_by_jumping = true;
+}
+
 /* Code that we never saw may have been freed since the sample. */
 static bool find_vanished(struct jit_code *jit, uint64_t address, struct managed_code *code)
 {
     if (clock_now() - jit->sample_time <= replacement_times[LIVES_UNTIL_COLLECTED])
         return false;
     epochs_read(&jit->epochs, jit->counters, jit->remote);
-    *code = (struct managed_code){address, address + 1, IDENTITY_IN_DOUBT, REPLACED_CODE_NAME};
+    *code = (struct managed_code){address, address + 1};
+    put_in_doubt(code);
     return jit->epochs.were_known && jit->epochs.since[LIVES_UNTIL_COLLECTED] > jit->sample_time;
 }
 
@@ -82,11 +92,9 @@ bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *
     const struct mono_code *found = look_up(jit, address);
     if (!found)
         return find_vanished(jit, address, code);
-    bool doubtful = is_doubtful(jit, found);
-    *code = (struct managed_code){.start = found->start,
-                                  .end = found->end,
-                                  .identity = found->identity | (doubtful ? IDENTITY_IN_DOUBT : 0),
-                                  .name = doubtful ? REPLACED_CODE_NAME : found->name};
+    *code = (struct managed_code){found->start, found->end, found->identity, found->name};
+    if (is_doubtful(jit, found))
+        put_in_doubt(code);
     /* Its prologue drops a word of its caller's, which misleads code analysis. */
     code->keeps_frame_pointer =
         !found->program && found->name && starts_with(found->name, "generic_trampoline_");
