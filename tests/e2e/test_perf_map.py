@@ -163,8 +163,10 @@ def node():
 
 
 def check_node_stacks(profile):
-    inner, middle, outer = (f"{name} {SCRIPT}:{place}" for name, place in
-                            (("inner", "4:15"), ("middle", "8:16"), ("outer", "14:15")))
+    # Node 18 writes no column.
+    has_columns = any(f"{SCRIPT}:4:" in frame for stack in profile.stacks for frame in stack)
+    inner, middle, outer = (f"{name} {SCRIPT}:{line}" + f":{column}" * has_columns for name, line, column in
+                            (("inner", 4, 15), ("middle", 8, 16), ("outer", 14, 15)))
     assert {frame for stack in profile.stacks for frame in stack if "inner /" in frame} == {inner}
     # The optimiser may inline middle.
     whole = profile.count(lambda stack: stack[1] != "[truncated]" and "Builtin:JSEntry" in stack and
