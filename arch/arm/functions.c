@@ -304,7 +304,7 @@ bool arm_find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64
     struct code_buffer buffer;
     code_buffer_init(&buffer, code);
     CLEANUP(sweeper_deinit) struct sweeper sweeper = {.code = &buffer.memory};
-    uint64_t mode = pc & ARM_THUMB_BIT, alignment = mode ? 1 : 3, limit = *end | mode;
+    uint64_t mode = pc & ARM_THUMB_BIT, alignment = mode ? 1 : 3, limit = (*end & ~alignment) | mode;
     uint64_t floor =
         ((MAX(arm_place(*start), pc - MIN(pc, (uint64_t)MAX_FUNCTION_SIZE)) + alignment) & ~alignment) | mode;
     floor = MIN(skip_gap(&sweeper, floor), MAX(pc, floor));

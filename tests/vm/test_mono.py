@@ -34,7 +34,7 @@ def test_launch_with_start_up(guest):
     profile = guest.record(f"--engine=ptrace -r 499 -- mono {program.path} {60 * guest.scale}", 100)
     guest.assert_whole(profile)
     check_mixed_stacks(profile)
-    assert profile.count(lambda stack: "mono_main" in stack and not methods_of(stack)) > 0, profile
+    assert profile.count(lambda stack: stack[0] == "mono" and not methods_of(stack)) > 0, profile
 
 
 @pytest.mark.parametrize("engine", [

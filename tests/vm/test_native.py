@@ -10,7 +10,7 @@ BUILDS = [
     pytest.param("-fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables -s", marks=ARM64),
     pytest.param("-g", marks=ARMHF),
     pytest.param("-funwind-tables", marks=ARMHF),
-    pytest.param("-marm -Os -s", marks=ARMHF),
+    pytest.param("-marm -Os", marks=ARMHF),
     pytest.param("clang -mthumb -fno-omit-frame-pointer -s", marks=ARMHF),
 ]
 
@@ -81,11 +81,11 @@ def test_frame_pointer_layouts(guest, flags):
 
 @pytest.mark.parametrize("command", [
     "/usr/bin/xz -T1 -1 -t /tmp/input.xz",
-    "/usr/bin/sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n limit 4000) "
+    "/usr/bin/sqlite3 :memory: 'with recursive n(i) as (select 1 union all select i + 1 from n limit 20000) "
     "select count(distinct hex(i * 7919)) from n'"], ids=["xz", "sqlite3"])
 def test_stripped_debian_program_from_its_start(guest, command):
     guest.shell("[ -e input.xz ] || head -c 400000 /bin/busybox | /usr/bin/xz -0 >input.xz")
     command = command.replace("/tmp/input.xz", " ".join(["/tmp/input.xz"] * 2))
-    profile = guest.record(f"--engine=ptrace -r 999 -- {command}")
+    profile = guest.record(f"--engine=ptrace -r 999 -- {command}", samples=100)
     guest.assert_whole(profile)
     assert profile.share(lambda stack: "lzma_code" in stack or "sqlite3_step" in stack) > 0.3

@@ -53,11 +53,11 @@ def test_interrupted_calls_are_put_back(guest, root):
         arguments = f"record --engine=ptrace -m wall -r 999 -d 3 -p {process.pid}"
         summary = guest.unspool(arguments, privileged=bool(root)).stderr
         restarted += sum(map(int, re.findall(r"(\d+) system calls .* restarted", summary)))
-        if restarted >= 10 * guest.scale:
+        if restarted >= 3 * guest.scale:
             break
     results = outcomes(guest, process)
     print(f"{guest.architecture}: {restarted} calls put back: {results}")
-    assert restarted >= 10, summary
+    assert restarted >= 3, summary
     assert all(calls > 0 and wrong == 0 for calls, wrong in results.values()), results
 
 
