@@ -85,8 +85,9 @@ class Machine:
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests",
             "-fsdev", f"local,id=share,path={str(self.share).replace(',', ',,')},security_model=none",
             "-device", "virtio-9p-device,fsdev=share,mount_tag=share"]
-        if processors == 1:
-            # The guest's clock counts instructions, 500 million a second, so a busy host changes no result.
+        # The guest's clock counts instructions, 500 million a second, so a busy host changes no result.
+        # The 32-bit kernel takes minutes to boot that way on two cores.
+        if processors == 1 or architecture == "arm64":
             command += ["-icount", "shift=1"]
         self.qemu = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], stdin=subprocess.PIPE,
                                      stdout=subprocess.PIPE, bufsize=0)

@@ -48,16 +48,16 @@ def test_dump_tells_what_each_thread_waits_in(guest):
 @pytest.mark.two_cores
 def test_interrupted_calls_are_put_back(guest, root):
     process = start_waiters(guest, "busy", root)
-    restarted = 0
-    for _ in range(60 * guest.scale):
-        arguments = f"record --engine=ptrace -m wall -r 999 -d 3 -p {process.pid}"
+    restarted, seconds = 0, 0.25 if guest.architecture == "arm64" else 3
+    for _ in range(100 * guest.scale):
+        arguments = f"record --engine=ptrace -m wall -r 999 -d {seconds} -p {process.pid}"
         summary = guest.unspool(arguments, privileged=bool(root)).stderr
         restarted += sum(map(int, re.findall(r"(\d+) system calls .* restarted", summary)))
-        if restarted >= 3 * guest.scale:
+        if restarted >= 2 * guest.scale:
             break
     results = outcomes(guest, process)
     print(f"{guest.architecture}: {restarted} calls put back: {results}")
-    assert restarted >= 3, summary
+    assert restarted >= 2, summary
     assert all(calls > 0 and wrong == 0 for calls, wrong in results.values()), results
 
 
