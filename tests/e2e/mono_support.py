@@ -16,6 +16,8 @@ from harness import build
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "unspool"
 MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
 VERSIONS = ["6.8", "6.12"]
+# 6.12 has debug information, which is slow to load under the sanitizers.
+FIRST_SANITIZED = [pytest.param("6.8", marks=pytest.mark.sanitized), "6.12"]
 MAIN = "Demo.Workloads:Main (string[])"
 UNNAMED = {"[truncated]", "[unknown]", "[replaced code]", "(null)"}
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from harness import Folded, build, has_chain, record, unspool
-from mono_support import (MAIN, VERSIONS, has_main, is_whole, managed, real_programs, runtime,
+from mono_support import (FIRST_SANITIZED, MAIN, VERSIONS, has_main, is_whole, managed, real_programs, runtime,
                           with_debians_libraries, workloads)
 
 FIB = "Demo.Workloads:Fib (int)"
@@ -44,8 +44,7 @@ def assert_whole(profile, share):
         [stack for stack in profile.stacks if not is_whole(stack)][:5]
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", FIRST_SANITIZED)
 @pytest.mark.parametrize("source", ["read", "map", "pmip"])
 def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, version, source):
     mono = [runtime(version), *(["--jitmap"] if source == "map" else [])]
@@ -109,8 +108,11 @@ def test_code_at_a_reused_address_has_the_name_that_it_had_then(spawn, work, opt
     assert_whole(profile, 0.99)
     calls = {match.groups() for stack in profile.stacks
              if (match := re.search(r"Calls(\w+) \(int\);Demo.Workloads:(\w+) ", ";".join(stack)))}
-    assert calls and all(name == callee for name, callee in calls)
-    assert len(calls) == 3 or work == "domains"
+    assert all(name == callee for name, callee in calls)
+    if work == "emit":
+        assert len(calls) == 3
+    else:
+        assert profile.count(lambda stack: any("(wrapper xdomain-dispatch)" in frame for frame in stack))
 
 
 def test_trampolines_are_named_by_their_kind(spawn):

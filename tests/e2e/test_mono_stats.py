@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import UNSPOOL, build, record, unspool, wait_until
-from mono_support import VERSIONS, full_aot, is_whole, runtime, workloads
+from mono_support import FIRST_SANITIZED, full_aot, is_whole, runtime, workloads
 
 POOL = 640
 SPECIFIC = ["jit", "jump", "aot", "aot_plt", "delegate", "vcall", "rgctx_lazy_fetch"]
@@ -24,8 +24,7 @@ def act(target, line):
     return target.stdout.readline() == "done\n"
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", FIRST_SANITIZED)
 @pytest.mark.parametrize("work", ["dispatch", "collect"])
 def test_a_commands_last_values_are_those_that_mono_prints(version, work):
     result = unspool("mono-stats", "--json", "--", runtime(version), "--stats", workloads(), work, 0.1)

@@ -126,7 +126,7 @@ namespace Demo {
         static void Domains(int round) {
             AppDomain domain = AppDomain.CreateDomain("guest");
             var guest = (Guest)domain.CreateInstanceAndUnwrap(typeof(Guest).Assembly.FullName, "Demo.Guest");
-            for (int i = 0; i < 10; i++)
+            for (int i = 0; i < 30; i++)
                 sink += guest.Run(round) + guest.Stay();
             AppDomain.Unload(domain);
         }
