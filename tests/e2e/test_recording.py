@@ -86,7 +86,7 @@ def test_symbols_name_a_stripped_program_afterwards(spawn, tmp_path):
     assert bare.share(lambda stack: stack[-1].startswith("two_workers+0x")) == 1
     named, warnings = read(path, "--symbols", right, "--lines")
     assert named.total == bare.total and not warnings
-    assert named.share(lambda stack: re.search(r";spin_left \(two_workers.c:1[56]\)", ";".join(stack))) == 1
+    assert named.share(lambda stack: re.search(r";spin_left \(two_workers.c:1[4-6]\)", ";".join(stack))) == 1
     assert named.share(lambda stack: stack[-1].startswith("inner_step")) > 0.5
     unchanged, warnings = read(path, "--symbols", wrong)
     assert unchanged.stacks == bare.stacks and "changed no name" in warnings

@@ -12,6 +12,7 @@ import time
 
 import pytest
 from harness import UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
+from mono_support import workloads
 from native import is_sampling, plugins, shapes, thread_states
 
 
@@ -146,6 +147,23 @@ def test_killing_the_profiler_at_200_random_moments(spawn, kind, kills):
         assert not set(thread_states(target.pid)) & set("tT")
     assert_runs(target)
     assert finish_race(target)[1] == 0
+
+
+@pytest.mark.parametrize("work", ["churn", "fault"])
+def test_mono_outlives_stops_and_killed_profilers(spawn, work):
+    """Its collector suspends threads with signals, and a null reference is one. It checks its own results."""
+    target, generator = spawn("mono", workloads(), work, 4, ready=True), random.Random(2)
+    while target.poll() is None:
+        profiler = spawn(UNSPOOL, "record", "--engine", generator.choice(["ptrace", "ptrace", "perf"]), "-r4999",
+                         "-m", generator.choice(["cpu", "wall"]), "-p", target.pid, stderr=subprocess.DEVNULL)
+        time.sleep(generator.uniform(0.02, 0.25))
+        if generator.random() < 0.3:
+            target.send_signal(signal.SIGSTOP)
+            time.sleep(0.01)
+            target.send_signal(signal.SIGCONT)
+        profiler.kill()
+        profiler.wait()
+    assert target.returncode == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP])

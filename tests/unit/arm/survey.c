@@ -226,7 +226,7 @@ bool survey_file(const char *path, const struct survey_options *options, struct 
     elf_version(EV_CURRENT);
     AUTO_CLOSE int fd = open(path, O_RDONLY);
     AUTO_CLOSE int debug_fd = open(options->debug_path ? options->debug_path : path, O_RDONLY);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL), *debug = elf_begin(debug_fd, ELF_C_READ, NULL);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL), *debug = elf_begin(debug_fd, ELF_C_READ, NULL);
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header) || !debug)
         return false;
