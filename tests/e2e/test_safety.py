@@ -203,8 +203,8 @@ class Shell:
 
     def __init__(self, spawn):
         self.fd, other = pty.openpty()
-        spawn("setsid", "-c", "bash", "--norc", "--noediting", "-i", stdin=other, stdout=other, stderr=other,
-              env={**os.environ, "PS1": "prompt> ", "HISTFILE": os.devnull})
+        self.pid = spawn("setsid", "-c", "bash", "--norc", "--noediting", "-i", stdin=other, stdout=other,
+                         stderr=other, env={**os.environ, "PS1": "prompt> ", "HISTFILE": os.devnull}).pid
         os.close(other)
         self.type("", "prompt> ")
 
@@ -217,13 +217,20 @@ class Shell:
         return seen
 
 
+def only_child(pid):
+    return int(open(f"/proc/{pid}/task/{pid}/children").read())
+
+
 def test_job_control_and_terminal_input(spawn, engine, tmp_path):
     shell, output = Shell(spawn), tmp_path / "out.folded"
     shell.type(f"{UNSPOOL} record {engine} -r999 -o {output} -- {build('native/racing.c')} spin\n", "ready")
+    target = only_child(only_child(shell.pid))
     for _ in range(5):
         shell.type("\n", r"\d+\r\n")
         shell.type("\x1a", "Stopped.*prompt> ")
+        wait_until(lambda: set(thread_states(target)) == {"T"})
         shell.type("fg\n", "spin\r\n")
+        wait_until(lambda: "T" not in thread_states(target))
         time.sleep(0.05)
     shell.type("\x03", "samples.*prompt> ")
     shell.type("echo status $?\n", "status 130")
