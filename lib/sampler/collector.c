@@ -43,6 +43,12 @@ static struct collector *collector_of(struct target_listener *listener)
 static size_t read_copied_stacks(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct capture *capture = CONTAINER_OF(memory, struct copied_stacks, memory)->capture;
+    const struct memory_block *first = &capture->stacks[0];
+    /* Nearly every read is of one word, here. */
+    if (size == sizeof(uint64_t) && first->size >= size && address - first->address <= first->size - size) {
+        memcpy(buffer, first->bytes + (address - first->address), sizeof(uint64_t));
+        return size;
+    }
     size_t done = 0;
     for (size_t i = 0; i < CAPTURE_MAX_STACKS && done < size; i++) {
         struct memory_block *block = &capture->stacks[i];

@@ -95,6 +95,12 @@ def test_100000_frames(engine):
         assert stack[1] == "_start" and stack.count("recurse") == 100000
 
 
+def test_the_perf_engine_stops_no_thread_for_a_deep_steady_stack():
+    profile = record("--engine=perf", "--", shapes(), "deep", 0.5, 30000)
+    assert_whole(profile, "main", "deep", "recurse")
+    assert "no pauses" in profile.summary
+
+
 def test_deep_stacks_keep_their_own_outer_frames(engine):
     profile = record(engine, "-r499", "--", shapes(), "deep_by_turns", 1.2, 10000)
     assert profile.whole_share() >= 0.999

@@ -58,7 +58,12 @@ static bool find_copy_below(const struct recovery *recovery, uint64_t sp)
 {
     const struct mono_arch *mono = recovery->mono;
     for (uint64_t depth = mono->context_size; depth < SEARCH_DEPTH; depth += recovery->arch->word_size) {
-        uint64_t gap = context_sp(recovery, sp - depth) - sp;
+        uint64_t saved_sp;
+        /* The copy of the stack ends at the leaf. */
+        if (!memory_read_word(recovery->stack, sp - depth + mono->context_sp, recovery->arch->word_size,
+                              &saved_sp))
+            return false;
+        uint64_t gap = saved_sp - sp;
         for (size_t i = 0; i < MONO_MAX_FAULT_GAPS; i++)
             if (gap == mono->fault_gaps[i] && load_context(recovery, sp - depth))
                 return true;

@@ -204,6 +204,7 @@ static bool walk_blocked(struct target *target, struct thread *thread, const str
 
 static void capture_running(struct target *target, struct thread *thread)
 {
+    target->eventful_time = target->tick_time;
     if (!perf_thread_request_sample(target, thread))
         capture_by_stopping(target, thread);
 }

@@ -119,6 +119,7 @@ static void read_details(struct target *target, struct thread *thread)
 
 static void credit_first_look(struct target *target, struct thread *thread)
 {
+    target->eventful_time = target->tick_time;
     cpu_credit_start(&thread->credit, target->options.period, &target->random);
     bool was_born_meanwhile = target->tick > 1 || thread->base.process->launched;
     if (was_born_meanwhile)

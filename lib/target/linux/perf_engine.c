@@ -158,10 +158,11 @@ static void take_sample(struct target *target, struct thread *thread, const stru
 
 static void drain(struct target *target, struct thread *thread)
 {
-    struct perf_sample sample;
-    /* Bounded, since samples may come as fast as they are walked. */
-    for (uint32_t left = thread->perf->event.settings.backlog * 4;
-         left && perf_event_next_sample(&thread->perf->event, &target->perf->scratch, &sample); left--)
+    struct perf_sample sample = {0};
+    /* Not past the present, since samples may come as fast as they are walked. */
+    for (uint64_t start = clock_now();
+         sample.time <= start &&
+         perf_event_next_sample(&thread->perf->event, &target->perf->scratch, &sample);)
         take_sample(target, thread, &sample);
 }
 

@@ -32,6 +32,8 @@ bool perf_join_walk(struct perf_join *join, struct target *target, struct thread
     struct process *process = thread->base.process;
     struct capture live = {clock_now(), capture->registers};
     struct memory_block later;
+    /* The plan learns only from a copy that reaches past the kernel's. */
+    thread->plan.reach = MAX(thread->plan.reach, 2 * (uint64_t)capture->stacks[0].size);
     int attempts = STACK_PLAN_MAX_ATTEMPTS;
     do {
         stack_plan_prepare(&thread->plan, &target->buffer);

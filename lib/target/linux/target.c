@@ -18,6 +18,8 @@
 #include "target/linux/thread.h"
 
 enum { MAX_KEPT_FDS = 4096, SNAPSHOT_ROUNDS = 50 };
+#define CALM_TIME (200 * MILLISECOND)
+#define CALM_TICK_INTERVAL (4 * MILLISECOND)
 #define SHORTEST_SLICE (100 * MICROSECOND)
 
 static bool kernel_has_schedstat(void)
@@ -211,6 +213,11 @@ void target_snapshot(struct target *target)
 void target_wait(struct target *target, uint64_t deadline)
 {
     struct holder *holder = &target->holder;
+    /* While the kernel's timer takes every sample, ticks only collect them, and a wake-up costs more than a
+     * walk. */
+    if (target->perf && target->options.mode == MODE_CPU &&
+        target->tick_time > target->eventful_time + CALM_TIME)
+        deadline = MAX(deadline, target->tick_time + CALM_TICK_INTERVAL);
     for (uint64_t now; !target->is_interrupted && (now = clock_now()) < deadline;) {
         struct pollfd sources[] = {{target->wake_fd, POLLIN},
                                    {holder->late_count ? holder->child_signals : -1, POLLIN},

@@ -69,6 +69,7 @@ struct target {
     uint64_t random;
     uint64_t tick, tick_time, tick_interval;
     uint64_t grid_time, ticks_due; /* Wall time is counted in whole periods from the start. */
+    uint64_t eventful_time;        /* When a tick last met a new thread, or took a sample itself. */
     int wake_fd;
     atomic_bool is_interrupted;
     bool has_schedstat;
