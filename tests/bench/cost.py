@@ -112,24 +112,31 @@ def missing_percent(target, sample):
             windows.append(share)
 
 
-def time_taken():
-    heading("% of the target's time, 999 Hz", "ptrace", "bare loop", "ratio", "perf engine", "perf", "ratio",
-            "libunwind")
+def time_taken(target, samplers):
+    """For each sampler, less what went missing in the same round with none."""
+    samplers = [lambda: time.sleep(1.2), *samplers]
+    none, *found = by_turns({sample: lambda s=sample: missing_percent(target, s) for sample in samplers}).values()
+    return [[value - noise for value, noise in zip(values, none)] for values in found]
+
+
+def stops():
+    heading("% of the target's time, 999 Hz", "ptrace engine", "bare loop", "ratio", "libunwind-ptrace")
+    for name, (command, _) in WORKLOADS.items():
+        with running(command) as target:
+            ours, bare, libunwind = time_taken(target, [
+                lambda: record("ptrace", target.pid, 1.5, "-r999"),
+                lambda: Run(REFERENCE, "bare", target.pid, 999, 1.5),
+                lambda: Run(REFERENCE, "libunwind", target.pid, 999, 1.5)])
+        row(name, spread(ours), spread(bare), ratio(ours, bare), spread(libunwind))
+
+
+def events():
+    heading("% of the target's time, 999 Hz", "perf engine", "perf", "ratio")
     for name, (command, copy) in WORKLOADS.items():
         with running(command) as target:
-            samplers = {
-                "none": lambda: time.sleep(1.5),
-                "ptrace": lambda: record("ptrace", target.pid, 1.8, "-r999"),
-                "bare": lambda: Run(REFERENCE, "bare", target.pid, 999, 1.8),
-                "perf": lambda: record("perf", target.pid, 1.8, "-r999"),
-                "rival": lambda: perf_record(target.pid, 1.8, copy),
-                "libunwind": lambda: Run(REFERENCE, "libunwind", target.pid, 999, 1.8),
-            }
-            found = by_turns({key: lambda s=sample: missing_percent(target, s) for key, sample in samplers.items()})
-        noise = statistics.median(found["none"])
-        ptrace, bare, perf, rival, libunwind = ([value - noise for value in found[key]] for key in list(samplers)[1:])
-        row(name, spread(ptrace), spread(bare), ratio(ptrace, bare), spread(perf), spread(rival), ratio(perf, rival),
-            spread(libunwind))
+            ours, theirs = time_taken(target, [lambda: record("perf", target.pid, 1.5, "-r999"),
+                                               lambda: perf_record(target.pid, 1.5, copy)])
+        row(name, spread(ours), spread(theirs), ratio(ours, theirs))
 
 
 def speed():
@@ -151,11 +158,13 @@ def speed():
     row("million frames a second, warm; libunwind-ptrace", spread(our_walks), spread(their_walks),
         ratio(our_walks, their_walks))
     with running(["node", "-e", "console.log(); setTimeout(() => {}, 1e6)"]) as target:
-        ours, theirs = by_turns({
+        ours, theirs, with_lines = by_turns({
             "ours": lambda: Run(UNSPOOL, "dump", "-p", target.pid).seconds * 1000,
             "theirs": lambda: Run("sh", "-c", f"eu-stack -p {target.pid}; true").seconds * 1000,
+            "lines": lambda: Run("sh", "-c", f"eu-stack -si -p {target.pid}; true").seconds * 1000,
         }).values()
     row("dump of node, ms; eu-stack", spread(ours), spread(theirs), ratio(ours, theirs))
+    row("the same; eu-stack -si, which gives lines too", spread(ours), spread(with_lines), ratio(ours, with_lines))
 
 
 def own_cpu():
@@ -197,6 +206,6 @@ def scaling():
                     for what in ("cpu", "megabytes")))
 
 
-for table in (time_taken, speed, own_cpu, crowd, scaling):
+for table in (stops, events, speed, own_cpu, crowd, scaling):
     if len(sys.argv) < 3 or table.__name__ in sys.argv[2:]:
         table()
