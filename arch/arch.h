@@ -35,8 +35,8 @@ struct arch {
     bool (*analyse)(const struct code_query *query, struct frame_rule *rule);
     /* Whether a call ends at this address. The callee is 0 for an indirect call. */
     bool (*follows_call)(struct memory *code, uint64_t return_address, uint64_t *callee);
-    /* Where a PLT entry leads; the address itself where it is none. */
-    uint64_t (*resolve_stub)(struct memory *code, uint64_t address);
+    /* Whether a PLT entry starts at this address; gives the slot that it jumps through. */
+    bool (*find_stub_slot)(struct memory *code, uint64_t address, uint64_t *slot);
     /* The frame-pointer layouts that code at pc may use, likeliest first. Returns their number. */
     size_t (*frame_layouts)(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_LAYOUTS]);
     /* Whether pc is in a signal trampoline; gives a RULE_SIGNAL. */

@@ -67,18 +67,18 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
 }
 
 /* adrp x16, page; ldr x17, [x16, offset]; perhaps after bti c. */
-static uint64_t resolve_stub(struct memory *code, uint64_t address)
+static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot)
 {
     uint32_t words[3];
-    if (!memory_read(code, address, words, sizeof words))
-        return address;
+    if (address % 4 || !memory_read(code, address, words, sizeof words))
+        return false;
     size_t first = words[0] == 0xd503245f;
     uint32_t adrp = words[first], load = words[first + 1];
     if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
-        return address;
-    uint64_t pages = (uint64_t)sign_extend((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), 21), target;
-    uint64_t slot = (((address + 4 * first) >> 12) + pages) * 4096 + (load >> 10 & 0xfff) * 8;
-    return memory_read_word(code, slot, 8, &target) ? target : address;
+        return false;
+    uint64_t pages = (uint64_t)sign_extend((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), 21);
+    *slot = (((address + 4 * first) >> 12) + pages) * 4096 + (load >> 10 & 0xfff) * 8;
+    return true;
 }
 
 const struct arch arch_aarch64 = {
@@ -93,7 +93,7 @@ const struct arch arch_aarch64 = {
     .has_inexact_tables = true,
     .analyse = analyse,
     .follows_call = follows_call,
-    .resolve_stub = resolve_stub,
+    .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,

@@ -140,15 +140,18 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
 }
 
 /* add ip, pc, #high << 20; add ip, ip, #middle << 12; ldr pc, [ip, #low]!; from Thumb, after bx pc. */
-static uint64_t resolve_stub(struct memory *code, uint64_t address)
+static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot)
 {
-    uint64_t start = address & 1 ? address + 3 : address, target;
+    enum { BX_PC = 0x4778 };
+    uint64_t start = arm_is_thumb(address) ? address + 3 : address, first;
     uint32_t words[3];
+    if (arm_is_thumb(address) && (!memory_read_word(code, arm_place(address), 2, &first) || first != BX_PC))
+        return false;
     if (!memory_read(code, start, words, sizeof words) || words[0] >> 8 != 0xe28fc6 ||
         words[1] >> 8 != 0xe28cca || words[2] >> 12 != 0xe5bcf)
-        return address;
-    uint64_t slot = start + 8 + ((words[0] & 0xff) << 20) + ((words[1] & 0xff) << 12) + (words[2] & 0xfff);
-    return memory_read_word(code, slot, 4, &target) ? target : address;
+        return false;
+    *slot = start + 8 + ((words[0] & 0xff) << 20) + ((words[1] & 0xff) << 12) + (words[2] & 0xfff);
+    return true;
 }
 
 const struct arch arch_arm = {
@@ -164,7 +167,7 @@ const struct arch arch_arm = {
     .has_inexact_tables = true,
     .analyse = analyse,
     .follows_call = arm_follows_call,
-    .resolve_stub = resolve_stub,
+    .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,

@@ -119,18 +119,18 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
     return x86_64_find_stub_rule(query, rule) || analyse_code(&x86_64_instructions, query, rule);
 }
 
-static uint64_t resolve_stub(struct memory *code, uint64_t address)
+static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot)
 {
     enum { ENDBR64 = 0xfa1e0ff3, BND = 0xf2, JUMP_THROUGH_RIP = 0x25ff };
-    uint64_t at = address, bytes, target;
+    uint64_t at = address, bytes;
     if (memory_read_word(code, at, 4, &bytes) && bytes == ENDBR64)
         at += 4;
     if (memory_read_word(code, at, 1, &bytes) && bytes == BND)
         at++;
-    return memory_read_word(code, at, 6, &bytes) && (bytes & 0xffff) == JUMP_THROUGH_RIP &&
-                   memory_read_word(code, at + 6 + (uint64_t)(int32_t)(bytes >> 16), 8, &target)
-               ? target
-               : address;
+    if (!memory_read_word(code, at, 6, &bytes) || (bytes & 0xffff) != JUMP_THROUGH_RIP)
+        return false;
+    *slot = at + 6 + (uint64_t)(int32_t)(bytes >> 16);
+    return true;
 }
 
 const struct arch arch_x86_64 = {
@@ -153,7 +153,7 @@ const struct arch arch_x86_64 = {
         },
     .analyse = analyse,
     .follows_call = follows_call,
-    .resolve_stub = resolve_stub,
+    .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,

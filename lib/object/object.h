@@ -23,6 +23,7 @@ struct object_segment {
 struct source_frame {
     const char *name, *file;
     uint32_t line;
+    bool is_stub; /* It is a PLT entry, and has the name of the function that it leads to. */
 };
 
 typedef VECTOR(struct source_frame) source_frame_vector;

@@ -33,6 +33,8 @@ void symbolize(struct object *object, const char *path, uint64_t address, named_
             name_by_offset(&name, object, path, address);
         else
             demangle_append(&name, source->name);
+        if (source->is_stub && !frame.nameless)
+            text_append(&name, "@plt");
         frame.name = text_string(&name);
         callback(context, &frame);
     }

@@ -18,8 +18,11 @@ static bool reaches_root(struct stepper *stepper, const struct cursor *start, ui
 /* 0 for a call through a pointer, or a signal, which may lead anywhere. */
 static uint64_t callee_of(const struct stepper *stepper, const struct cursor *caller)
 {
-    uint64_t callee = caller->site->callee;
-    return callee ? stepper->arch->resolve_stub(&space_process(stepper->sites->space)->memory, callee) : 0;
+    struct memory *memory = &space_process(stepper->sites->space)->memory;
+    uint64_t callee = caller->site->callee, slot, target;
+    bool is_stub = callee && stepper->arch->find_stub_slot(memory, callee, &slot) &&
+                   memory_read_word(memory, slot, stepper->arch->word_size, &target);
+    return is_stub ? target : callee;
 }
 
 static bool could_be_frame_record(struct stepper *stepper, const struct frame_rule *rule, uint64_t pointer)

@@ -1,5 +1,5 @@
 """Names from every kind of symbol table and debug file, and none that is wrong."""
-# packages: binutils xz-utils clang dwz libdebuginfod1 libdevel-nytprof-perl rustc
+# packages: binutils xz-utils clang lld dwz libdebuginfod1 libdevel-nytprof-perl rustc
 import os
 import random
 import re
@@ -110,6 +110,15 @@ def test_a_nameless_function_is_its_start_and_never_its_neighbour(tmp_path):
     run("strip", "-o", tmp_path / "app", original)
     profile = profile_of(tmp_path / "app")
     assert profile.share(lambda stack: has_chain(stack, "plain", f"app+{start:#x}", "leaf")) > 0.5
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=lld", "-static"])
+def test_plt_entries_bear_the_name_of_what_they_call(flags):
+    profile = record("-r4999", "--", build("native/stubs.c", "-fno-builtin", flags), 0.3)
+    stubs = {stack[-2:] for stack in profile.stacks if stack[-2].startswith("calls_") and re.search("[@+]", stack[-1])}
+    assert ("calls_strlen", "strlen@plt") in stubs, profile
+    assert stubs <= {("calls_strlen", "strlen@plt"), ("calls_labs", "labs@plt")}
 
 
 def test_cpp():

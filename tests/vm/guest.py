@@ -54,7 +54,7 @@ def strip(program: pathlib.Path, triplet: str) -> dict[str, str]:
 @functools.lru_cache(maxsize=None)
 def install(machine: Machine, source: str, flags: str, architecture: str) -> Program:
     key = hashlib.sha1(repr((source, flags, architecture)).encode()).hexdigest()[:8]
-    output = machine.scratch / key / source.replace(".cs", ".exe").removesuffix(".c")
+    output = machine.scratch / key / pathlib.Path(source).name.replace(".cs", ".exe").removesuffix(".c")
     output.parent.mkdir()
     words = flags.split()
     kept = [word for word in words if word != "-s"]

@@ -94,3 +94,10 @@ def test_stripped_debian_program_from_its_start(guest, command):
     profile = guest.record(f"--engine=ptrace -r 999 -- {command}", samples=100)
     guest.assert_whole(profile)
     assert profile.share(lambda stack: "lzma_code" in stack or "sqlite3_step" in stack) > 0.3
+
+
+def test_plt_entries_bear_the_name_of_what_they_call(guest):
+    program = guest.build("../../programs/native/stubs.c", "-fno-builtin")
+    profile = guest.record(f"--engine=ptrace -r 1499 -- {program.path} 0.1", samples=100)
+    stubs = {stack[-2:] for stack in profile.stacks if stack[-2].startswith("calls_") and "@" in stack[-1]}
+    assert stubs == {("calls_strlen", "strlen@plt"), ("calls_labs", "labs@plt")}, profile

@@ -9,6 +9,7 @@
 #include "object/elf/code_map.h"
 #include "object/elf/debug_files.h"
 #include "object/elf/frame_ranges.h"
+#include "object/elf/plt.h"
 #include "object/elf/source_info.h"
 #include "object/elf/symbols.h"
 
@@ -244,7 +245,10 @@ static void describe(struct object *object, uint64_t address, source_frame_vecto
     if (!elf->has_source_info)
         load_source_info(elf);
     struct code_range range;
-    vector_push(frames, {.name = find_named_function(elf, address, &range)});
+    const char *name = find_named_function(elf, address, &range);
+    const char *callee =
+        name ? NULL : elf_plt_callee(object, &elf->files[MAIN_FILE], symbols_of(elf), address);
+    vector_push(frames, {.name = name ? name : callee, .is_stub = callee});
     if (elf->source_info)
         source_info_describe(elf->source_info, address, frames);
 }
