@@ -27,6 +27,12 @@ def pytest_runtest_makereport():
         report.longrepr = f"skipped under CI=true: {report.longrepr}"
 
 
+@pytest.fixture(autouse=True)
+def scratch_folder(monkeypatch, tmp_path_factory):
+    """What a program leaves in its working folder, such as Mono's crash reports, stays out of the checkout."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
 @pytest.fixture
 def spawn():
     """Starts processes that end with the test. With ready=True, waits for a first line on stdout."""
