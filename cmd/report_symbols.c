@@ -1,11 +1,6 @@
 #include "cmd/report_symbols.h"
 
-#include "symbol/symbolizer.h"
-
-struct naming {
-    struct renamer *renamer;
-    struct frame old;
-};
+#include "base/util.h"
 
 static struct object *object_of(struct renamer *renamer, uint32_t id)
 {
@@ -18,33 +13,18 @@ static struct object *object_of(struct renamer *renamer, uint32_t id)
     return map_get_pointer(&renamer->objects, id);
 }
 
-static void add_named_frame(void *context, const struct named_frame *named)
-{
-    struct naming *naming = context;
-    struct profile *profile = naming->renamer->profile;
-    struct frame frame = naming->old;
-    frame.name = profile_add_string(profile, named->name);
-    frame.file = named->file ? profile_add_string(profile, named->file) : 0;
-    frame.line = named->line;
-    frame.inlined = named->inlined;
-    frame.nameless = named->nameless;
-    vector_push(&naming->renamer->frames, profile_add_frame(profile, &frame));
-}
-
 /* Returns the start and the length of the new frames. There are none where they would tell less. */
 static uint64_t name_again(struct renamer *renamer, uint32_t id)
 {
     struct profile *profile = renamer->profile;
-    struct naming naming = {renamer, profile->frames.items[id]};
-    const struct frame *old = &naming.old;
-    struct object *object = old->kind == FRAME_NATIVE && old->module ? object_of(renamer, old->module) : NULL;
+    struct frame old = profile->frames.items[id];
+    struct object *object = old.kind == FRAME_NATIVE && old.module ? object_of(renamer, old.module) : NULL;
     if (!object)
         return 0;
     size_t start = renamer->frames.count;
-    const char *path = profile_string(profile, profile->modules.items[old->module].path);
-    symbolize(object, path, old->address, add_named_frame, &naming);
+    module_frames_add(profile, object, old, &renamer->frames);
     const struct frame *new = &profile->frames.items[renamer->frames.items[start]];
-    if (new->nameless || (old->line && !new->line))
+    if (new->nameless || (old.line && !new->line))
         renamer->frames.count = start;
     else
         renamer->renamed_count += renamer->frames.items[start] != id;

@@ -1,8 +1,7 @@
 /* A sink that names native frames again from debug files, and passes the samples on. */
 #pragma once
 
-#include "object/object.h"
-#include "profile/profile.h"
+#include "sampler/module_frames.h"
 
 struct renamer {
     struct profile_sink sink;
@@ -12,7 +11,8 @@ struct renamer {
     struct map objects; /* By module; NULL where none was found. */
     struct map stacks;  /* From a stack to its new stack and a flag: its last function was named anew. */
     struct map chains;  /* From a frame to the start and length of what replaces it in `frames`. */
-    VECTOR(uint32_t) frames, path;
+    frame_id_vector frames;
+    VECTOR(uint32_t) path;
     size_t renamed_count; /* Of frames that gained a name or a line. */
 };
 

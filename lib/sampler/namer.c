@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "symbol/symbolizer.h"
+#include "base/util.h"
+#include "sampler/module_frames.h"
 
 struct named_module {
     struct object *object; /* This thread's handle, or NULL. */
@@ -35,7 +36,7 @@ struct namer {
     struct string_table given_warnings;
     VECTOR(struct named_module) modules;
     VECTOR(struct named_location) locations;
-    VECTOR(uint32_t) frames;
+    frame_id_vector frames;
     VECTOR(struct named_thread) threads;
     struct time_split split;
     uint64_t observations, samples, whole_samples, frame_weight, nameless_weight;
@@ -80,26 +81,6 @@ static struct named_module *open_module(struct namer *namer, const struct module
     return named;
 }
 
-struct naming {
-    struct namer *namer;
-    struct frame frame; /* What the location's frames have in common. */
-    bool is_nameless;
-};
-
-static void add_frame(void *context, const struct named_frame *named)
-{
-    struct naming *naming = context;
-    struct profile *profile = naming->namer->profile;
-    struct frame frame = naming->frame;
-    frame.name = profile_add_string(profile, named->name);
-    frame.file = named->file ? profile_add_string(profile, named->file) : 0;
-    frame.line = named->line;
-    frame.inlined = named->inlined;
-    frame.nameless = named->nameless;
-    naming->is_nameless |= named->nameless;
-    vector_push(&naming->namer->frames, profile_add_frame(profile, &frame));
-}
-
 static void name_location(struct namer *namer, const struct event *event)
 {
     static const uint8_t frame_kinds[] = {[LOCATION_NATIVE] = FRAME_NATIVE,
@@ -107,20 +88,22 @@ static void name_location(struct namer *namer, const struct event *event)
                                           [LOCATION_WAIT] = FRAME_WAIT,
                                           [LOCATION_MARKER] = FRAME_MARKER};
     const struct module *module = event->location.module;
-    struct naming naming = {namer, {.kind = frame_kinds[event->location.kind]}};
+    struct frame frame = {.kind = frame_kinds[event->location.kind]};
     size_t first = namer->frames.count;
     if (module) {
         const struct named_module *named = open_module(namer, module);
-        naming.frame.module = named->id;
-        naming.frame.address = event->location.address;
-        symbolize(named->object, module->path, event->location.address, add_frame, &naming);
+        frame.module = named->id;
+        frame.address = event->location.address;
+        module_frames_add(namer->profile, named->object, frame, &namer->frames);
     } else {
-        add_frame(&naming, &(struct named_frame){.name = event->text,
-                                                 .nameless = strcmp(event->text, UNKNOWN_FRAME_NAME) == 0});
+        frame.name = profile_add_string(namer->profile, event->text);
+        frame.nameless = strcmp(event->text, UNKNOWN_FRAME_NAME) == 0;
+        vector_push(&namer->frames, profile_add_frame(namer->profile, &frame));
     }
+    bool is_nameless = namer->profile->frames.items[namer->frames.items[first]].nameless;
     vector_push(&namer->locations,
                 {(uint32_t)first, (uint32_t)(namer->frames.count - first), module ? module->index + 1 : 0,
-                 event->location.kind <= LOCATION_MANAGED || naming.is_nameless, naming.is_nameless});
+                 event->location.kind <= LOCATION_MANAGED || is_nameless, is_nameless});
 }
 
 static void name_thread(struct namer *namer, const struct event *event)
