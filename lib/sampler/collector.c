@@ -196,7 +196,8 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
                                  .missing_address = watched->is_whole ? 0 : result->missing_address,
                                  .highest_address = result->highest_address,
                                  .fingerprint = fingerprint,
-                                 .is_stale = is_stale(result)};
+                                 .is_stale = is_stale(result),
+                                 .has_new_module = result->has_new_module};
 }
 
 /* Makes `sent` these locations. Returns how many it already had. */

@@ -125,7 +125,7 @@ void space_refresh(struct space *space)
     slot_vector slots = {0};
     vector_for_each (mapping, &mappings)
         if (mapping->executable)
-            vector_push(&slots, {{mapping->start, mapping->end, mapping->path},
+            vector_push(&slots, {{mapping->start, mapping->end, mapping->path, clock_now()},
                                  (size_t)(mapping - mappings.items),
                                  mapping->device,
                                  mapping->inode,

@@ -7,6 +7,7 @@
 struct region {
     uint64_t start, end;
     const char *path; /* NULL for anonymous memory. */
+    uint64_t seen_at; /* When it was first listed. */
     /* The rest is set by space_find. */
     struct module *module; /* NULL where the code is in no object file. */
     uint64_t bias;         /* The address in the process, less the address in the file. */

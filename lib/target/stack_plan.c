@@ -96,10 +96,9 @@ static bool widen(struct stack_plan *plan, const struct memory_block *block, uin
     return true;
 }
 
-bool stack_plan_learn(struct stack_plan *plan, const struct process *process, const struct capture *capture,
+bool stack_plan_learn(struct stack_plan *plan, const struct capture *capture,
                       const struct walk_outcome *outcome)
 {
-    (void)process;
     if (outcome->complete)
         plan->top = outcome->highest_address + MARGIN;
     uint64_t missing = outcome->missing_address;

@@ -26,5 +26,5 @@ void stack_plan_prepare(const struct stack_plan *plan, struct stack_buffer *buff
 void stack_plan_copy(const struct stack_plan *plan, struct process *process, struct stack_buffer *buffer,
                      struct capture *capture);
 /* Returns whether another capture would now get further. */
-bool stack_plan_learn(struct stack_plan *plan, const struct process *process, const struct capture *capture,
+bool stack_plan_learn(struct stack_plan *plan, const struct capture *capture,
                       const struct walk_outcome *outcome);

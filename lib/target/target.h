@@ -41,6 +41,7 @@ struct walk_outcome {
     uint64_t highest_address; /* The end of the stack that the walk used. */
     uint64_t fingerprint;     /* Equal for walks through the same frames. */
     bool is_stale;            /* It ended at code that is no longer there. */
+    bool has_new_module; /* One that was first seen after the capture, when another may have been there. */
 };
 
 struct observation {

@@ -113,6 +113,7 @@ static bool check_modules(struct unwinder *unwinder, struct walk *walk)
     vector_for_each (region, &unwinder->regions) {
         enum presence presence = space_check(unwinder->sites.space, *region, unwinder->sites.time);
         are_current &= presence != IS_GONE;
+        walk->has_new_module |= (*region)->seen_at > unwinder->sites.time;
         if (presence != WAS_PRESENT)
             cut_at_module(walk, (*region)->module);
     }
@@ -124,6 +125,7 @@ static void clear_walk(struct walk *walk)
     walk->frames.count = 0;
     walk->reason = STOP_NO_CODE;
     walk->missing_address = walk->highest_address = 0;
+    walk->has_new_module = false;
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct registers *registers, struct memory *stack,

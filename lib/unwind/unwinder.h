@@ -27,6 +27,7 @@ struct walk {
     enum stop_reason reason;
     uint64_t missing_address; /* With STOP_NEEDS_STACK. */
     uint64_t highest_address; /* The outermost frame's sp. */
+    bool has_new_module;      /* One that was first seen after the sample was taken. */
 };
 
 struct unwinder_options {

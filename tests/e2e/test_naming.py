@@ -4,12 +4,13 @@ import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import time
 
 import pytest
 from harness import PROGRAMS, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
-from native import plugins, shapes
+from native import is_sampling, plugins, shapes
 
 INLINE_CHAIN = ("plain", "local_function", "inlined_outer", "inlined_inner", "leaf")
 
@@ -158,6 +159,22 @@ def test_libraries_that_take_turns_at_one_address(engine, duration):
         wrong = profile.share(lambda stack: f"call_{own}" in stack and f"hidden_{other}" in stack)
         # Swaps faster than a walk can go unnoticed until the first has been seen.
         assert (right > 0.2 and not wrong) if duration > 0.01 else (right > 0 and wrong < 0.03), profile
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("duration", [0.03, 0.4], ids=["late", "ring full"])
+def test_a_late_walk_does_not_take_a_library_for_its_successor(spawn, duration):
+    target = spawn(build("native/plugin_host.c"), 3 if duration < 0.1 else 1, duration, *plugins(), "wait")
+    profiler = spawn(UNSPOOL, "record", "-q", "--engine=perf", "-r999", "-p", target.pid)
+    wait_until(lambda: is_sampling(profiler))
+    time.sleep(0.3)
+    profiler.send_signal(signal.SIGSTOP)
+    print(file=target.stdin, flush=True)
+    wait_until(lambda: "blu.so" in open(f"/proc/{target.pid}/maps").read())
+    profiler.send_signal(signal.SIGCONT)
+    profile = Folded(profiler.communicate()[0])
+    assert profile.count(lambda stack: has_chain(stack, "call_blu", "work_blu", "hidden_blu")), profile
+    assert not profile.count(lambda stack: "call_red" in stack and "hidden_blu" in stack), profile
 
 
 @pytest.mark.sanitized

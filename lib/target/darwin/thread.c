@@ -168,7 +168,7 @@ static bool walk_stack(struct sampling *sampling, struct thread *thread)
             return made;
         }
         struct walk_outcome outcome = listener->walk(listener, &thread->public, &capture);
-        if (!stack_plan_learn(&thread->plan, &thread->task->process, &capture, &outcome))
+        if (!stack_plan_learn(&thread->plan, &capture, &outcome))
             break;
     }
     return true;

@@ -43,7 +43,7 @@ struct perf_engine {
     struct perf_event keeper; /* The first event in a system takes milliseconds to open, so one stays open. */
     int poller;
     VECTOR(struct thread *) open_threads;
-    struct text scratch;
+    uint8_t *scratch;
     bool hides_kernel;
 };
 
@@ -62,6 +62,7 @@ struct error *perf_engine_start(struct target *target)
     /* Left to choose, prefer the engine that can charge system calls to their callers. */
     if (open_keeper(&engine, false) || (choice == ENGINE_PERF && open_keeper(&engine, true))) {
         engine.poller = epoll_create1(EPOLL_CLOEXEC);
+        engine.scratch = xcalloc(PERF_MAX_RECORD_SIZE, 1);
         target->perf = xmemdup(&engine, sizeof engine);
     } else if (choice == ENGINE_PERF && errno == ENOMEM) {
         warnings_add(target->options.warnings, "no locked memory for perf events (ulimit -l); using ptrace");
@@ -81,7 +82,7 @@ void perf_engine_end(struct target *target)
     perf_event_close(&engine->keeper);
     close_indirect(&engine->poller);
     vector_deinit(&engine->open_threads);
-    text_deinit(&engine->scratch);
+    free(engine->scratch);
     free(engine);
 }
 
@@ -122,7 +123,9 @@ static bool walk_sample(struct target *target, struct thread *thread, const stru
         perf->depth = MAX(perf->depth, outcome.highest_address - sample->stack.address);
     /* A newborn thread has no stack yet, and an ended process no code. The time waits for a better sample. */
     bool is_untimely = !outcome.complete && (perf->samples == 1 || thread->base.process->has_ended);
-    return is_good && !is_untimely && !outcome.is_stale;
+    bool is_stale =
+        outcome.is_stale || (outcome.has_new_module && perf_event_may_have_remapped(&perf->event, sample));
+    return is_good && !is_untimely && !is_stale;
 }
 
 static void take_sample(struct target *target, struct thread *thread, const struct perf_sample *sample)
@@ -162,7 +165,7 @@ static void drain(struct target *target, struct thread *thread)
     /* Not past the present, since samples may come as fast as they are walked. */
     for (uint64_t start = clock_now();
          sample.time <= start &&
-         perf_event_next_sample(&thread->perf->event, &target->perf->scratch, &sample);)
+         perf_event_next_sample(&thread->perf->event, target->perf->scratch, &sample);)
         take_sample(target, thread, &sample);
 }
 

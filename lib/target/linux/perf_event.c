@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 #include "base/reader.h"
+#include "base/util.h"
 
 enum { RECORD_OVERHEAD = 512, MAX_RING_SIZE = 2 << 20, MAX_REGISTERS = 64 };
 
@@ -49,6 +51,7 @@ bool perf_event_open(struct perf_event *event, pid_t tid, const struct abi *abi,
         .disabled = true,
         .exclude_kernel = settings->hides_kernel,
         .exclude_hv = true,
+        .mmap = abi != NULL,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
         .wakeup_events = settings->wakes,
@@ -96,13 +99,26 @@ uint64_t perf_event_clock(const struct perf_event *event)
     return read(event->fd, &clock, sizeof clock) == sizeof clock ? clock : 0;
 }
 
-static void copy_out(const struct perf_event *event, uint64_t position, size_t size, struct text *scratch)
+static void copy_out(const struct perf_event *event, unsigned long position, void *buffer, size_t size)
 {
     const char *ring = (const char *)event->page + page_size();
     size_t start = (size_t)(position & (event->ring_size - 1)), first = MIN(size, event->ring_size - start);
-    text_truncate(scratch, 0);
-    text_append_bytes(scratch, ring + start, first);
-    text_append_bytes(scratch, ring, size - first);
+    memcpy(buffer, ring + start, first);
+    memcpy((char *)buffer + first, ring, size - first);
+}
+
+/* A 32-bit host cannot load 64 bits at once, and needs only the low ones. */
+static unsigned long ring_head(const struct perf_event *event)
+{
+    return __atomic_load_n((unsigned long *)&event->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static struct perf_event_header header_at(const struct perf_event *event, unsigned long position)
+{
+    struct perf_event_header header;
+    copy_out(event, position, &header, sizeof header);
+    header.size = (uint16_t)MIN(MAX((size_t)header.size, sizeof header), event->ring_size);
+    return header;
 }
 
 static void parse_sample(const struct perf_event *event, struct reader *record, struct perf_sample *sample)
@@ -123,23 +139,20 @@ static void parse_sample(const struct perf_event *event, struct reader *record, 
     sample->stack = memory_block_over(sample->registers.value[abi->arch->stack_pointer], bytes, (size_t)used);
 }
 
-bool perf_event_next_sample(struct perf_event *event, struct text *scratch, struct perf_sample *sample)
+bool perf_event_next_sample(struct perf_event *event, uint8_t scratch[PERF_MAX_RECORD_SIZE],
+                            struct perf_sample *sample)
 {
-    struct perf_event_mmap_page *page = event->page;
     *sample = (struct perf_sample){0};
-    for (;;) {
-        /* A 32-bit host cannot load 64 bits at once, and needs only the low ones. */
-        unsigned long head = __atomic_load_n((unsigned long *)&page->data_head, __ATOMIC_ACQUIRE);
-        unsigned long tail = (unsigned long)page->data_tail;
-        if (head == tail)
-            return false;
-        copy_out(event, tail, sizeof(struct perf_event_header), scratch);
-        struct perf_event_header header = *(const struct perf_event_header *)(const void *)scratch->data;
-        size_t size = MIN(MAX((size_t)header.size, sizeof header), event->ring_size);
-        copy_out(event, tail + sizeof header, size - sizeof header, scratch);
-        __atomic_store_n((unsigned long *)&page->data_tail, tail + size, __ATOMIC_RELEASE);
-
-        struct reader record = reader_over(scratch->data, scratch->length);
+    for (unsigned long tail; (tail = (unsigned long)event->page->data_tail) != ring_head(event);) {
+        size_t waiting = ring_head(event) - tail;
+        if (waiting + event->settings.stack_size + RECORD_OVERHEAD > event->ring_size)
+            event->bytes_before_gap = waiting;
+        struct perf_event_header header = header_at(event, tail);
+        sample->precedes_gap = event->bytes_before_gap;
+        event->bytes_before_gap -= MIN(event->bytes_before_gap, header.size);
+        struct reader record = reader_over(scratch, header.size - sizeof header);
+        copy_out(event, tail + sizeof header, scratch, record.size);
+        __atomic_store_n((unsigned long *)&event->page->data_tail, tail + header.size, __ATOMIC_RELEASE);
         if (header.type == PERF_RECORD_LOST && reader_bytes(&record, sizeof(uint64_t)))
             sample->lost += reader_u64(&record);
         if (header.type == PERF_RECORD_SAMPLE) {
@@ -148,4 +161,39 @@ bool perf_event_next_sample(struct perf_event *event, struct text *scratch, stru
             return true;
         }
     }
+    return false;
+}
+
+static bool points_into(const struct perf_sample *sample, size_t word, uint64_t start, uint64_t size)
+{
+    struct reader stack = reader_over(sample->stack.bytes, sample->stack.size);
+    bool found = sample->registers.pc - start < size;
+    while (!found && reader_remaining(&stack) >= word)
+        found = (reader_unsigned(&stack, word) & ~sample->registers.signature_mask) - start < size;
+    return found;
+}
+
+bool perf_event_may_have_remapped(const struct perf_event *event, const struct perf_sample *sample)
+{
+    if (sample->precedes_gap)
+        return true;
+    unsigned long position = (unsigned long)event->page->data_tail;
+    for (unsigned long waiting = ring_head(event) - position; waiting;) {
+        struct perf_event_header header = header_at(event, position);
+        struct {
+            uint32_t pid, tid;
+            uint64_t start, size, offset;
+            char path[8];
+        } mapping;
+        if (header.type == PERF_RECORD_MMAP) {
+            copy_out(event, position + sizeof header, &mapping, sizeof mapping);
+            /* Memory with no file is "//anon", and a JIT makes that executable again and again. */
+            if (mapping.path[0] == '/' && mapping.path[1] != '/' &&
+                points_into(sample, event->abi->arch->word_size, mapping.start, mapping.size))
+                return true;
+        }
+        position += header.size;
+        waiting -= MIN(waiting, header.size);
+    }
+    return false;
 }

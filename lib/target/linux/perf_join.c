@@ -40,7 +40,7 @@ bool perf_join_walk(struct perf_join *join, struct target *target, struct thread
         stack_plan_copy(&thread->plan, process, &target->buffer, &live);
         later = live.stacks[live.stacks[1].size != 0];
         *outcome = walk_with(target, thread, capture, later);
-    } while (stack_plan_learn(&thread->plan, process, &live, outcome) && --attempts);
+    } while (stack_plan_learn(&thread->plan, &live, outcome) && --attempts);
 
     struct memory_block earlier =
         memory_block_over(join->earlier_address, join->earlier.data, join->earlier.length);

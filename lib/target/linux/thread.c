@@ -118,7 +118,7 @@ bool thread_walk(struct target *target, struct thread *thread, struct capture *c
                  struct walk_outcome *outcome)
 {
     *outcome = target->options.listener->walk(target->options.listener, &thread->base, capture);
-    return stack_plan_learn(&thread->plan, thread->base.process, capture, outcome);
+    return stack_plan_learn(&thread->plan, capture, outcome);
 }
 
 void thread_count(struct target *target, struct thread *thread, uint64_t time, uint64_t weight,

@@ -1,5 +1,9 @@
-/* plugin_host ROUNDS SECONDS RED.so BLUE.so: loads, runs and unloads each in turn, at the same address. */
+/*
+ * plugin_host ROUNDS SECONDS RED.so BLUE.so [wait]: loads, runs and unloads each in turn, at the same
+ * address. With `wait`, it first spins until there is input.
+ */
 #include <dlfcn.h>
+#include <poll.h>
 
 #include "common.h"
 
@@ -30,7 +34,9 @@ FRAME void call_blu(const char *path)
 
 int main(int count, char **words)
 {
-    CHECK(count == 5);
+    CHECK(count == 5 || count == 6);
+    while (count == 6 && !poll(&(struct pollfd){0, POLLIN}, 1, 0))
+        turn(100000);
     duration = strtod(words[2], NULL);
     for (long round = strtol(words[1], NULL, 10); round > 0; round--) {
         call_red(words[3]);
