@@ -52,6 +52,6 @@ need_build_packages() {
         need_homebrew_packages cmake capstone jansson ncurses uthash zstd
     else
         need_packages gcc libc6-dev make cmake libdw-dev libelf-dev libunwind-dev libcapstone-dev libzstd-dev \
-            libiberty-dev zlib1g-dev liblzma-dev libncurses-dev libjansson-dev uthash-dev
+            libiberty-dev zlib1g-dev libdeflate-dev liblzma-dev libncurses-dev libjansson-dev uthash-dev
     fi
 }

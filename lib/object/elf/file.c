@@ -1,5 +1,6 @@
 #include "object/elf/file.h"
 
+#include <libdeflate.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -161,14 +162,31 @@ char *elf_file_build_id(const struct elf_file *file, uint64_t *address)
     return id;
 }
 
-/* libelf before 0.189 knows no zstd, so the section's data is swapped for its decompressed form. */
-static void decompress_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+static bool decompress(unsigned method, const void *packed, size_t packed_size, void *plain, size_t size)
 {
-    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (method == COMPRESSED_WITH_ZSTD)
+        return ZSTD_decompress(plain, size, packed, packed_size) == size;
+    struct libdeflate_decompressor *inflater =
+        method == ELFCOMPRESS_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+    bool is_done = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, plain, size, NULL) ==
+                                   LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_done;
+}
+
+/*
+ * Swaps the section's data for its decompressed form. libelf before 0.189 knows no zstd, and its zlib would
+ * take most of a short run's time.
+ */
+static void decompress_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
+                               const GElf_Chdr *compression)
+{
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT), size = (size_t)compression->ch_size;
     Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
     void *plain = malloc(size);
     if (!plain || !data || !raw || raw->d_size < skipped ||
-        ZSTD_decompress(plain, size, (const char *)raw->d_buf + skipped, raw->d_size - skipped) != size) {
+        !decompress(compression->ch_type, (const char *)raw->d_buf + skipped, raw->d_size - skipped, plain,
+                    size)) {
         free(plain);
         return;
     }
@@ -193,8 +211,7 @@ static bool prepare_compressed_sections(struct elf_file *file)
         if (compression.ch_size > allowance)
             return false;
         allowance -= compression.ch_size;
-        if (compression.ch_type == COMPRESSED_WITH_ZSTD)
-            decompress_zstd(file, section, &header, (size_t)compression.ch_size);
+        decompress_section(file, section, &header, &compression);
     }
     return true;
 }
