@@ -43,10 +43,14 @@ static struct collector *collector_of(struct target_listener *listener)
 static size_t read_copied_stacks(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct capture *capture = CONTAINER_OF(memory, struct copied_stacks, memory)->capture;
-    const struct memory_block *first = &capture->stacks[0];
-    /* Nearly every read is of one word, here. */
-    if (size == sizeof(uint64_t) && first->size >= size && address - first->address <= first->size - size) {
-        memcpy(buffer, first->bytes + (address - first->address), sizeof(uint64_t));
+    /* Nearly every read is of one word, within one block. */
+    for (size_t i = 0; i < CAPTURE_MAX_STACKS && size == sizeof(uint64_t); i++) {
+        const struct memory_block *block = &capture->stacks[i];
+        if (address - block->address >= block->size)
+            continue;
+        if (address - block->address + size > block->size)
+            break;
+        memcpy(buffer, block->bytes + (address - block->address), sizeof(uint64_t));
         return size;
     }
     size_t done = 0;

@@ -59,17 +59,12 @@ void site_cache_begin_walk(struct site_cache *cache, uint64_t time)
         map_deinit(&cache->strays);
     cache->epoch = space_epoch(cache->space);
     cache->time = time;
+    cache->walk++;
 }
 
 static uint64_t lookup_address(const struct arch *arch, uint64_t pc, bool in_call)
 {
     return (pc & ~arch->mode_bits) - in_call;
-}
-
-uint64_t site_address(const struct site_cache *cache, const struct site *site)
-{
-    return lookup_address(process_of(cache)->arch, site->pc,
-                          site->stated.kind == RULE_SIGNAL ? site->stated.is_in_sigreturn : site->in_call);
 }
 
 /* An address in no known code may be in new code, or be garbage that must not cost a refresh each time. */
@@ -95,7 +90,7 @@ bool site_function(const struct site_cache *cache, const struct site *site, stru
     *function = site->managed_bounds;
     if (function->end)
         return true;
-    uint64_t address = site_address(cache, site);
+    uint64_t address = site->address;
     const struct region *region = space_find(cache->space, address);
     struct object *object = region && region->module ? region->module->object : NULL;
     struct code_range found;
@@ -130,10 +125,10 @@ static bool is_entry_code(struct object *object, uint64_t address)
 
 static bool bounds_are_costly(const struct site_cache *cache, const struct site *site)
 {
-    const struct region *region = site->identity ? NULL : space_find(cache->space, site_address(cache, site));
+    const struct region *region = site->identity ? NULL : space_find(cache->space, site->address);
     struct object *object = region && region->module ? region->module->object : NULL;
     return object && object->ops->must_search_code &&
-           object->ops->must_search_code(object, site_address(cache, site) - region->bias);
+           object->ops->must_search_code(object, site->address - region->bias);
 }
 
 /* Leaves the rule alone where the analysis is not sure. */
@@ -170,8 +165,10 @@ static bool find_stated_rule(struct site_cache *cache, struct site *site, const 
 {
     struct process *process = process_of(cache);
     struct code_source *managed = cache->options.managed;
-    if (process->arch->find_signal_rule(&cache->code, site->pc, &site->stated))
+    if (process->arch->find_signal_rule(&cache->code, site->pc, &site->stated)) {
+        site->address = lookup_address(process->arch, site->pc, site->stated.is_in_sigreturn);
         return true;
+    }
     site->stated.kind = RULE_NONE;
     if (site->identity) {
         struct code_query query = query_for(cache, site);
@@ -181,7 +178,7 @@ static bool find_stated_rule(struct site_cache *cache, struct site *site, const 
     if (!site->region->module)
         return false;
     struct object *object = site->region->module->object;
-    uint64_t address = site_address(cache, site) - site->region->bias;
+    uint64_t address = site->address - site->region->bias;
     if (object->ops->find_rule(object, address, site->in_call, &site->stated)) {
         check_against_code(cache, site);
         return true;
@@ -195,6 +192,7 @@ static void fill_site(struct site_cache *cache, struct site *site, const struct 
     forget_analyses(site);
     *site = (struct site){.pc = site->pc,
                           .in_call = site->in_call,
+                          .address = lookup_address(process_of(cache)->arch, site->pc, site->in_call),
                           .region = site->region,
                           .generation = site->generation,
                           .identity = code->identity,
@@ -210,11 +208,16 @@ static void fill_site(struct site_cache *cache, struct site *site, const struct 
 struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, const char **name)
 {
     uint64_t key = pc ^ (uint64_t)in_call << 63;
-    uint64_t address = lookup_address(process_of(cache)->arch, pc, in_call);
     struct site *site = map_get_pointer(&cache->by_address, key);
     if (site && site->pc != pc)
         return NULL;
     bool is_placed = site && site->generation == space_generation(cache->space);
+    /* A deep stack is mostly the same few addresses. */
+    if (is_placed && site->walk == cache->walk) {
+        *name = site->name;
+        return site;
+    }
+    uint64_t address = lookup_address(process_of(cache)->arch, pc, in_call);
     const struct region *region = is_placed ? site->region : find_region(cache, address);
     /* A trampoline can be the first thing in its mapping. */
     if (!region && !(region = space_find(cache->space, pc)))
@@ -240,7 +243,8 @@ struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, cons
     if (!site->has_stated_rule || site->identity != code.identity ||
         (is_unowned && cache->time > site->time + UNOWNED_RULE_LIFETIME))
         fill_site(cache, site, &code);
-    *name = code.name;
+    site->walk = cache->walk;
+    *name = site->name = code.name;
     return site;
 }
 

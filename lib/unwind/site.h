@@ -9,10 +9,13 @@ enum answer { UNASKED, YES, NO };
 struct site {
     uint64_t pc;
     bool in_call;
+    uint64_t address; /* pc, or an address within the call before it. */
     const struct region *region;
     uint64_t generation; /* Of the space, when `region` was found. */
     uint64_t identity;   /* Of the managed code that the rules are for, or 0. */
     uint64_t time;       /* When the rules were worked out. */
+    uint64_t walk;       /* The last in which `identity` and `name` were looked up. */
+    const char *name;
     struct code_range managed_bounds;
     bool keeps_frame_pointer;
     bool has_stated_rule;
@@ -31,6 +34,7 @@ struct site_cache {
     uint64_t epoch;
     struct map strays; /* Pages that a refresh found no code in, and when. */
     uint64_t time;     /* Of the sample being walked. */
+    uint64_t walk;     /* Counts them. */
 };
 
 void site_cache_init(struct site_cache *cache, struct space *space, const struct unwinder_options *options);
@@ -40,8 +44,6 @@ void site_cache_begin_walk(struct site_cache *cache, uint64_t time);
 /* NULL where no code is mapped there. Gives the managed code's name, if any. */
 struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, const char **name);
 
-/* pc, or an address within the call before it. */
-uint64_t site_address(const struct site_cache *cache, const struct site *site);
 /* The function around the site, as addresses in the process. */
 bool site_function(const struct site_cache *cache, const struct site *site, struct code_range *function);
 /* NULL where the analysis is not sure. */

@@ -114,12 +114,23 @@ static bool accept_return(struct stepper *stepper, const struct cursor *frame, e
     return trust == STATED;
 }
 
+/* After the leaf only a few are known, and copying all would take a quarter of the walk. */
+static void copy_known(const struct arch *arch, const struct registers *from, struct registers *to)
+{
+    to->pc = from->pc;
+    to->known = from->known;
+    to->signature_mask = from->signature_mask;
+    to->lacks_mode = false;
+    for (uint32_t left = from->known | REGISTER_BIT(arch->stack_pointer); left; left &= left - 1)
+        to->value[__builtin_ctz(left)] = from->value[__builtin_ctz(left)];
+}
+
 static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, const struct frame_rule *rule,
                          enum trust trust, struct cursor *caller)
 {
     const struct arch *arch = stepper->arch;
     struct registers *registers = &caller->registers;
-    *registers = frame->registers;
+    copy_known(arch, &frame->registers, registers);
     if (rule->kind == RULE_OFFSETS)
         return apply_offsets(stepper, rule, registers) && accept_return(stepper, frame, trust, caller);
     if (rule->kind == RULE_SIGNAL) {
@@ -127,7 +138,7 @@ static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, co
         return arch->read_signal_context(&stepper->memory, context, registers) &&
                arrive(stepper, caller, false);
     }
-    uint64_t address = site_address(stepper->sites, frame->site);
+    uint64_t address = frame->site->address;
     const struct region *region = space_find(stepper->sites->space, address);
     struct object *object =
         rule->kind == RULE_EXPRESSION && region && region->module ? region->module->object : NULL;

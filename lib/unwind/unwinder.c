@@ -39,7 +39,7 @@ static void note_region(struct unwinder *unwinder, const struct region *region)
 static void add_frame(struct unwinder *unwinder, const struct cursor *cursor, struct walk *walk)
 {
     const struct region *region = cursor->site->region;
-    uint64_t address = site_address(&unwinder->sites, cursor->site) - (region->module ? region->bias : 0);
+    uint64_t address = cursor->site->address - (region->module ? region->bias : 0);
     vector_push(&walk->frames,
                 {cursor->registers.pc, address, region->module, cursor->site->identity, cursor->name});
     if (region->module)

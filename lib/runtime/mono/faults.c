@@ -1,5 +1,7 @@
 #include "runtime/mono/faults.h"
 
+#include <string.h>
+
 #include "arch/mono_arch.h"
 
 enum {
@@ -54,19 +56,32 @@ static bool find_copy_above(const struct recovery *recovery, uint64_t sp)
     return gap < 32 && load_context(recovery, context);
 }
 
+/* The copy of the stack ends at the leaf. */
+static size_t copied_depth(const struct recovery *recovery, uint64_t sp)
+{
+    size_t depth = 0;
+    uint8_t byte;
+    for (size_t step = SEARCH_DEPTH / 2; step >= recovery->arch->word_size; step /= 2)
+        depth += memory_read(recovery->stack, sp - depth - step, &byte, 1) ? step : 0;
+    return depth;
+}
+
+/* Ordinary frames of the handler's size come here in every walk, so the stack is read in one piece. */
 static bool find_copy_below(const struct recovery *recovery, uint64_t sp)
 {
     const struct mono_arch *mono = recovery->mono;
-    for (uint64_t depth = mono->context_size; depth < SEARCH_DEPTH; depth += recovery->arch->word_size) {
-        uint64_t saved_sp;
-        /* The copy of the stack ends at the leaf. */
-        if (!memory_read_word(recovery->stack, sp - depth + mono->context_sp, recovery->arch->word_size,
-                              &saved_sp))
-            return false;
-        uint64_t gap = saved_sp - sp;
-        for (size_t i = 0; i < MONO_MAX_FAULT_GAPS; i++)
-            if (gap == mono->fault_gaps[i] && load_context(recovery, sp - depth))
-                return true;
+    uint8_t bytes[SEARCH_DEPTH];
+    size_t size = copied_depth(recovery, sp);
+    if (!memory_read(recovery->stack, sp - size, bytes, size))
+        return false;
+    for (size_t depth = mono->context_size; depth <= size + mono->context_sp;
+         depth += recovery->arch->word_size) {
+        uint32_t gap;
+        memcpy(&gap, bytes + size + mono->context_sp - depth, sizeof gap);
+        gap -= (uint32_t)sp;
+        if (gap <= UINT8_MAX && memchr(mono->fault_gaps, (int)gap, MONO_MAX_FAULT_GAPS) &&
+            context_sp(recovery, sp - depth) == sp + gap && load_context(recovery, sp - depth))
+            return true;
     }
     return false;
 }

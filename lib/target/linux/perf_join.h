@@ -1,15 +1,21 @@
 /*
  * The kernel's copy of a stack ends at 64 KB, at a page that was never touched, or at the end of an alternate
  * stack. The rest is read a moment later, and believed only if it leads through the same frames as the rest
- * that was read before the sample. Start with {0}.
+ * that was read before the sample. One pair of readings serves all the samples between them. Start with {0}.
  */
 #pragma once
 
 #include "target/linux/watch.h"
 
+struct stack_reading {
+    struct stack_buffer buffer;
+    struct memory_block rest; /* In the buffer. */
+    uint64_t time;
+};
+
 struct perf_join {
-    struct text earlier;
-    uint64_t earlier_address;
+    struct stack_reading earlier, later;
+    uint64_t same_from; /* From this address up the two are known to be equal; or 0. */
 };
 
 void perf_join_deinit(struct perf_join *join);

@@ -42,9 +42,13 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
         return false;
     uint64_t fields[PROCESSOR + 1];
     const char *rest = close + 3;
-    for (int field = 4; field <= PROCESSOR; field++)
-        if (!take_number(&rest, 10, &fields[field]))
+    static const uint8_t wanted[] = {FLAGS, USER, SYSTEM, START, CODE, CODE_END, STACK, PROCESSOR};
+    for (size_t i = 0, field = 4; i < ARRAY_SIZE(wanted); i++, field++) {
+        for (; field < wanted[i] && rest; field++)
+            rest = *rest ? strchr(rest + 1, ' ') : NULL;
+        if (!rest || !take_number(&rest, 10, &fields[field]))
             return false;
+    }
     *stat = (struct proc_stat){
         .state = close[2],
         .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
