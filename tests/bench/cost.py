@@ -1,4 +1,5 @@
 """Every figure is a median over rounds in which the rivals take turns, with the lowest and highest beside it."""
+import concurrent.futures
 import contextlib
 import os
 import pathlib
@@ -11,6 +12,7 @@ import tempfile
 import time
 
 from harness import ROOT, UNSPOOL, build
+from mono_support import real_programs
 
 ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
 ENGINES = ("ptrace", "perf")
@@ -69,7 +71,13 @@ def record(engine, pid, seconds, *options, **settings):
 
 def perf_record(pid, seconds, copy):
     return Run("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F999", f"--call-graph=dwarf,{copy}", "-o", PERF_DATA,
-               "-p", pid, "--", "sleep", seconds)
+               "-p", pid, *(["--", "sleep", seconds] if seconds else []))
+
+
+def perf_to_text(pid, seconds, copy):
+    run = perf_record(pid, seconds, copy)
+    run.cpu += Run("perf", "script", "--no-inline", "-i", PERF_DATA).cpu
+    return run
 
 
 def by_turns(measures):
@@ -174,9 +182,44 @@ def own_cpu():
         with running(command) as target:
             ptrace, perf, rival = by_turns({
                 **{engine: lambda e=engine: record(e, target.pid, 3, "-r999").cpu * 1000 for engine in ENGINES},
-                "rival": lambda: (perf_record(target.pid, 3, copy).cpu +
-                                  Run("perf", "script", "--no-inline", "-i", PERF_DATA).cpu) * 1000,
+                "rival": lambda: perf_to_text(target.pid, 3, copy).cpu * 1000,
             }).values()
+        row(name, spread(ptrace), spread(perf), spread(rival), f"{ratio(ptrace, rival)}, {ratio(perf, rival)}")
+
+
+def run_under(command, sample):
+    """The command's own seconds, and the sampler's of CPU. A shell holds it back until the sampler is ready."""
+    gate = subprocess.Popen(["sh", "-c", 'read _; exec "$@"', "sh", *map(str, command)], stdin=subprocess.PIPE,
+                            stdout=subprocess.DEVNULL)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        sampling = pool.submit(sample, gate.pid)
+        time.sleep(0.4)
+        start = time.monotonic()
+        gate.communicate(b"\n")
+        seconds = time.monotonic() - start
+        assert gate.returncode == 0, command
+        return seconds, sampling.result().cpu
+
+
+def real():
+    query = ("with recursive n(i) as (select 1 union all select i + 1 from n limit 1000000) "
+             "select count(distinct hex(i * 7919 % 100003)) from n")
+    programs = {"sqlite3": (["sqlite3", ":memory:", query], 16384),
+                "mcs": (["mono", *real_programs(pathlib.Path(SCRATCH.name))["mcs"]], 16384)}
+    found = {}
+    for name, (command, copy) in programs.items():
+        samplers = {"none": lambda pid: Run("true"),
+                    **{engine: lambda pid, e=engine: record(e, pid, 60, "-r999") for engine in ENGINES},
+                    "bare": lambda pid: Run(REFERENCE, "bare", pid, 999, 60),
+                    "rival": lambda pid: perf_to_text(pid, None, copy)}
+        found[name] = by_turns({key: lambda s=sample: run_under(command, s) for key, sample in samplers.items()})
+    heading("% longer at 999 Hz", "ptrace engine", "bare loop", "perf engine", "perf")
+    for name, runs in found.items():
+        row(name, *(spread([100 * (run[0] / alone[0] - 1) for run, alone in zip(runs[key], runs["none"])])
+                    for key in ("ptrace", "bare", "perf", "rival")))
+    heading("own CPU for a whole run at 999 Hz, ms", "ptrace", "perf engine", "perf record + script", "ratios")
+    for name, runs in found.items():
+        ptrace, perf, rival = ([1000 * run[1] for run in runs[key]] for key in ("ptrace", "perf", "rival"))
         row(name, spread(ptrace), spread(perf), spread(rival), f"{ratio(ptrace, rival)}, {ratio(perf, rival)}")
 
 
@@ -206,6 +249,6 @@ def scaling():
                     for what in ("cpu", "megabytes")))
 
 
-for table in (stops, events, speed, own_cpu, crowd, scaling):
+for table in (stops, events, speed, own_cpu, real, crowd, scaling):
     if len(sys.argv) < 3 or table.__name__ in sys.argv[2:]:
         table()

@@ -27,12 +27,16 @@ static unsigned long stack_start(pid_t pid)
     return strtoul(field, NULL, 10);
 }
 
-static void copy_stack(pid_t pid, unsigned long top)
+static void copy_stack(pid_t pid)
 {
+    static unsigned long top;
     struct user_regs_struct registers;
     ptrace(PTRACE_GETREGS, pid, NULL, &registers);
+    /* At first, and after an exec. */
+    if (top - registers.rsp > sizeof stack)
+        top = stack_start(pid);
     struct iovec local = {stack, sizeof stack}, remote = {(void *)registers.rsp, top - registers.rsp};
-    CHECK(process_vm_readv(pid, &local, 1, &remote, 1, 0) > 0);
+    CHECK(process_vm_readv(pid, &local, 1, &remote, 1, 0) >= 0);
 }
 
 static long walk_stack(unw_addr_space_t space, void *context)
@@ -57,7 +61,6 @@ int main(int count, char **words)
     pid_t pid = (pid_t)strtol(words[2], NULL, 10);
     double period = 1 / strtod(words[3], NULL), next = seconds(CLOCK_MONOTONIC), total = 0;
     double end = next + strtod(words[4], NULL);
-    unsigned long top = stack_start(pid);
     unw_addr_space_t space = unw_create_addr_space(&_UPT_accessors, 0);
     unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
     void *context = _UPT_create(pid);
@@ -68,8 +71,10 @@ int main(int count, char **words)
         int status;
         ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
         CHECK(waitpid(pid, &status, __WALL) == pid);
+        if (!WIFSTOPPED(status))
+            break;
         if (strcmp(words[1], "bare") == 0)
-            copy_stack(pid, top);
+            copy_stack(pid);
         else
             frames += walk_stack(space, context);
         total += pauses[samples++] = seconds(CLOCK_MONOTONIC) - start;
