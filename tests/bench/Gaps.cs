@@ -14,7 +14,7 @@ static class Gaps
     {
         while (left == 0) {
             double start = Now(), last = start, missing = 0;
-            while (last < start + 0.1) {
+            while (last < start + 0.02) {
                 double now = Now();
                 missing += now - last > 0.5e-6 ? now - last : 0;
                 last = now;

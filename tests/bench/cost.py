@@ -108,14 +108,14 @@ def heading(*cells):
 
 
 def missing_percent(target, sample):
-    """The lower quartile of the target's own 100 ms windows, since noise only adds, from the middle of a run."""
+    """The median of the target's own 20 ms windows, most of which the host's noise misses, in the midst of a run."""
     start = time.monotonic()
     sample()
     end, windows = time.monotonic(), []
     while True:
         moment, share = map(float, target.stdout.readline().split())
         if moment > end - 0.45:
-            return 100 * sorted(windows)[len(windows) // 4]
+            return 100 * statistics.median(windows)
         if moment > max(start + 0.4, end - 1.6):
             windows.append(share)
 

@@ -1,5 +1,5 @@
 /*
- * gaps DEPTH SLEEPERS: reads its clock in a tight loop under that many frames. Ten times a second it prints
+ * gaps DEPTH SLEEPERS: reads its clock in a tight loop under that many frames. Fifty times a second it prints
  * the share of the time that went missing between two reads, which is what a profiler took from it.
  */
 #include <pthread.h>
@@ -8,7 +8,7 @@
 #include "../programs/native/common.h"
 
 #define SHORTEST_GAP 0.5e-6
-#define WINDOW 0.1
+#define WINDOW 0.02
 
 FRAME static void watch_the_clock(void)
 {

@@ -7,7 +7,7 @@ def watch_the_clock(_):
     while True:
         start = last = time.monotonic()
         missing = 0
-        while last < start + 0.1:
+        while last < start + 0.02:
             now = time.monotonic()
             if now - last > 1e-6:
                 missing += now - last
