@@ -1,6 +1,8 @@
 """Whole and true stacks of native code."""
 import pytest
 
+from harness import has_chain
+
 ARM64, ARMHF = pytest.mark.only("arm64"), pytest.mark.only("armhf")
 SIGNED = "-mbranch-protection=standard"
 BUILDS = [
@@ -21,22 +23,17 @@ def check_chains(profile, program, process, has_starts=True):
     own_names = {name for chain in chains for name in chain}
     library_callers = {"through_library", "through_signal", "through_escape", "never_returns",
                        "with_floating_point"}
-    seen, misplaced = set(), 0
+    seen = set()
     for stack in profile.stacks:
         frames = [program.name_of(frame, has_starts).split(".part")[0] for frame in stack[1:]]
         own = tuple(frame for frame in frames if frame in own_names)
         if "[truncated]" in stack:
             assert not own or any(chain[-len(own):] == own for chain in chains), frames
             continue
-        # In stripped code the innermost function's start is now and then taken for its neighbour's.
-        if own not in chains and own[:-1] in chains and "+0x" in stack[-1] and frames[-1] == own[-1]:
-            misplaced += profile.stacks[stack]
-            continue
         assert own in chains, frames
         for caller, callee in zip(frames, frames[1:]):
             assert caller not in own_names or callee in own_names or caller in library_callers, frames
         seen.update(own)
-    assert misplaced <= 0.02 * profile.total
     assert {"leaf", "with_alloca", "compare", "recursive"} <= seen
     assert any("on_signal" in name for name in seen)
 
@@ -57,6 +54,15 @@ def test_perf_engine(guest, flags):
     profile = guest.record(f"--engine=perf -r 1499 -d 0.2 -p {process.pid}")
     guest.assert_whole(profile)
     check_chains(profile, program, process)
+
+
+@ARMHF
+@pytest.mark.parametrize("flags", ["-mthumb", "-marm"])
+def test_a_sample_in_the_floating_point_trap_skips_no_frame(guest, flags):
+    process = guest.start(guest.build("float_trap.c", flags).path)
+    profile = guest.record(f"--engine=perf -r 4999 -d 0.2 -p {process.pid}", samples=600)
+    assert profile.count("handler")
+    assert all(has_chain(stack, "handler", "middle", "scale") for stack in profile.stacks if "scale" in stack), profile
 
 
 @ARM64

@@ -40,6 +40,9 @@ struct abi {
     /* For perf_event_attr.sample_regs_user. The values come in the order of the mask's bits. */
     uint64_t perf_register_mask;
     void (*registers_of_perf_sample)(const uint64_t *values, struct registers *registers);
+    /* Whether a sample taken in the kernel may have a pc past an instruction that has not run. May be NULL.
+     */
+    bool (*may_be_ahead)(struct memory *memory, uint64_t pc);
 };
 
 /* NULL where this build cannot trace such a process. */

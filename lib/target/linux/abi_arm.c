@@ -97,6 +97,20 @@ static void registers_of_perf_sample(const uint64_t *values, struct registers *r
         registers_set(registers, number, (uint32_t)values[number]);
 }
 
+/*
+ * The 32-bit kernel switches floating point on in a trap, during which the pc is 2 or 4 bytes on. That
+ * matters in the midst of a Thumb instruction, and after a vpush or vpop.
+ */
+static bool may_be_ahead(struct memory *memory, uint64_t pc)
+{
+    enum { FIRST_VFP = 0xec00, PAST_VFP = 0xef00, VPUSH = 0xed2d, VPOP = 0xecbd, HIGH_REGISTERS = 0x40 };
+    uint16_t halves[2];
+    if (!memory_read(memory, pc - sizeof halves, halves, sizeof halves))
+        return false;
+    unsigned first = halves[0] & ~HIGH_REGISTERS;
+    return (halves[1] >= FIRST_VFP && halves[1] < PAST_VFP) || first == VPUSH || first == VPOP;
+}
+
 const struct abi abi_arm = {
     .arch = &arch_arm,
     .call_name = arm_call_name,
@@ -104,6 +118,7 @@ const struct abi abi_arm = {
     .registers_of_blocked = registers_of_blocked,
     .perf_register_mask = (1 << (ARM_PC + 1)) - 1,
     .registers_of_perf_sample = registers_of_perf_sample,
+    .may_be_ahead = may_be_ahead,
 };
 
 #ifdef __arm__

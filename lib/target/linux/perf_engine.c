@@ -128,6 +128,16 @@ static bool walk_sample(struct target *target, struct thread *thread, const stru
     return is_good && !is_untimely && !is_stale;
 }
 
+static bool has_usable_stack(struct thread *thread, const struct perf_sample *sample)
+{
+    const struct abi *abi = thread->perf->event.abi;
+    /* In the midst of an exec or an exit there is none. */
+    if (!sample->has_registers || !sample->stack.size)
+        return false;
+    return !sample->is_in_kernel || !abi->may_be_ahead ||
+           !abi->may_be_ahead(&thread->base.process->memory, sample->registers.pc);
+}
+
 static void take_sample(struct target *target, struct thread *thread, const struct perf_sample *sample)
 {
     struct perf_thread *perf = thread->perf;
@@ -144,8 +154,7 @@ static void take_sample(struct target *target, struct thread *thread, const stru
     bool is_due = target->options.mode == MODE_CPU
                       ? cpu_credit_is_due(&thread->credit, target->options.period)
                       : thread->owed_ticks > 0;
-    /* In the midst of an exec or an exit there is no stack. */
-    if (!is_due || !thread->is_wanted || !sample->has_registers || !sample->stack.size)
+    if (!is_due || !thread->is_wanted || !has_usable_stack(thread, sample))
         return;
     if (walk_sample(target, thread, sample)) {
         perf->debt -= perf->debt > 0;

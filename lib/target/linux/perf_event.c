@@ -157,6 +157,7 @@ bool perf_event_next_sample(struct perf_event *event, uint8_t scratch[PERF_MAX_R
             sample->lost += reader_u64(&record);
         if (header.type == PERF_RECORD_SAMPLE) {
             event->is_limited = false;
+            sample->is_in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
             parse_sample(event, &record, sample);
             return true;
         }

@@ -27,7 +27,7 @@ struct perf_event {
 struct perf_sample {
     uint64_t lost; /* Samples that found the ring full, just before this one. */
     uint64_t time, clock;
-    bool has_registers, precedes_gap;
+    bool has_registers, is_in_kernel, precedes_gap;
     struct registers registers;
     struct memory_block stack; /* In the scratch space. */
 };
