@@ -195,6 +195,19 @@ def test_a_corrupt_file_costs_at_most_its_stacks(tmp_path, seed):
     assert profile_of(tmp_path / "app", "--lines", env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}).total > 30
 
 
+@pytest.mark.parametrize("instructions", ["0x07,0x80,0x80,0x80,0x38", "0x07,0xff,0x07" + ",0x0a" * 60000],
+                         ids=["huge register", "endless remembering"])
+@pytest.mark.parametrize("section", [".eh_frame", ".debug_frame"])
+def test_an_unwind_entry_cannot_take_gigabytes(spawn, tmp_path, section, instructions):
+    assembly = run("gcc", "-O2", "-D_GNU_SOURCE", "-S", "-o-", PROGRAMS / "native/shapes.c").decode()
+    assembly = re.sub(r"(?s)(\nleaf:.*?\.cfi_startproc)", rf"\1\n.cfi_escape {instructions}", assembly, count=1)
+    run("gcc", "-xassembler", "-o", tmp_path / "app", "-", input=f".cfi_sections {section}\n{assembly}".encode())
+    profiler = spawn(UNSPOOL, "record", "-q", "-r999", "--", tmp_path / "app", "plain", 0.1)
+    profile = Folded(profiler.stdout.read())
+    assert os.wait4(profiler.pid, 0)[2].ru_maxrss < 200 * 1024
+    assert profile.share(lambda stack: stack[1] == "_start" and has_chain(stack, "plain", "local_function", "leaf")) > 0.5
+
+
 def test_a_large_debug_file_that_is_cut_short_while_in_use(spawn, tmp_path):
     program = split_debug(tmp_path, "app.debug")
     os.truncate(tmp_path / "app.debug", 8 << 20)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/elf/exidx.h"
-#include "object/elf/frame_ranges.h"
+#include "object/elf/frame_table.h"
 
 struct code_map {
     struct memory file;

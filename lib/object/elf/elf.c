@@ -8,7 +8,7 @@
 #include "object/elf/cfi.h"
 #include "object/elf/code_map.h"
 #include "object/elf/debug_files.h"
-#include "object/elf/frame_ranges.h"
+#include "object/elf/frame_table.h"
 #include "object/elf/plt.h"
 #include "object/elf/source_info.h"
 #include "object/elf/symbols.h"
@@ -20,13 +20,12 @@ struct elf_object {
     struct object object;
     int fds[ROLE_COUNT];
     struct elf_file files[ROLE_COUNT];
-    Dwarf_CFI *eh_frame;
-    struct elf_file *debug_frame_file; /* Or NULL. */
+    Dwarf_CFI *eh_frame, *debug_frame;
     struct elf_symbols symbols;
     code_range_vector frame_ranges;
     struct code_map code_map;
     struct source_info *source_info;
-    bool has_tables, has_symbols, has_frame_ranges, has_source_info;
+    bool has_eh_frame, has_debug_frame, has_symbols, has_frame_ranges, has_source_info;
 };
 
 static struct elf_object *elf_of(const struct object *object)
@@ -88,26 +87,43 @@ static struct elf_file *file_with_dwarf(struct elf_object *elf, const char *name
     return NULL;
 }
 
-static void load_tables(struct elf_object *elf)
+/* Checking a large table would hold the first sample up, so that is spared where we trust the file. */
+static bool may_run(const struct frame_table *table)
 {
-    if (elf->has_tables)
-        return;
-    elf->has_tables = true;
-    elf->eh_frame = dwarf_getcfi_elf(elf->files[MAIN_FILE].elf);
-    elf->debug_frame_file = file_with_dwarf(elf, "frame");
+    return table->data && (table->file->is_large_and_trusted || frame_table_is_modest(table));
+}
+
+static Dwarf_CFI *eh_frame(struct elf_object *elf)
+{
+    if (!elf->has_eh_frame) {
+        struct frame_table table = frame_table_from_eh_frame(&elf->files[MAIN_FILE]);
+        elf->eh_frame = may_run(&table) ? dwarf_getcfi_elf(table.file->elf) : NULL;
+    }
+    elf->has_eh_frame = true;
+    return elf->eh_frame;
+}
+
+static struct frame_table debug_frame_table(struct elf_object *elf)
+{
+    struct elf_file *file = file_with_dwarf(elf, "frame");
+    return file ? frame_table_from_debug_frame(file) : (struct frame_table){0};
 }
 
 static Dwarf_CFI *debug_frame(struct elf_object *elf)
 {
-    return elf->debug_frame_file ? dwarf_getcfi(elf_file_dwarf(elf->debug_frame_file)) : NULL;
+    if (!elf->has_debug_frame) {
+        struct frame_table table = debug_frame_table(elf);
+        elf->debug_frame = may_run(&table) ? dwarf_getcfi(table.file->dwarf) : NULL;
+    }
+    elf->has_debug_frame = true;
+    return elf->debug_frame;
 }
 
 static bool find_rule(struct object *object, uint64_t address, bool in_call, struct frame_rule *rule)
 {
     (void)in_call;
     struct elf_object *elf = elf_of(object);
-    load_tables(elf);
-    return cfi_find_rule(elf->eh_frame, object->arch, address, rule) ||
+    return cfi_find_rule(eh_frame(elf), object->arch, address, rule) ||
            cfi_find_rule(debug_frame(elf), object->arch, address, rule) ||
            exidx_find_rule(&elf->code_map.exidx, address, rule);
 }
@@ -116,8 +132,7 @@ static bool evaluate_rule(struct object *object, uint64_t address, struct memory
                           struct registers *registers, bool *interrupted)
 {
     struct elf_object *elf = elf_of(object);
-    load_tables(elf);
-    return cfi_evaluate(elf->eh_frame, object->arch, address, stack, registers, interrupted) ||
+    return cfi_evaluate(eh_frame(elf), object->arch, address, stack, registers, interrupted) ||
            cfi_evaluate(debug_frame(elf), object->arch, address, stack, registers, interrupted);
 }
 
@@ -141,10 +156,10 @@ static bool find_frame_range(struct elf_object *elf, uint64_t address, struct co
 {
     if (!elf->has_frame_ranges) {
         elf->has_frame_ranges = true;
-        load_tables(elf);
-        frame_ranges_from_eh_frame(&elf->files[MAIN_FILE], &elf->frame_ranges);
-        if (elf->debug_frame_file)
-            frame_ranges_from_debug_frame(elf->debug_frame_file, &elf->frame_ranges);
+        struct frame_table tables[] = {frame_table_from_eh_frame(&elf->files[MAIN_FILE]),
+                                       debug_frame_table(elf)};
+        for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+            frame_table_ranges(&tables[i], &elf->frame_ranges);
         vector_sort(&elf->frame_ranges, compare_leading_key);
     }
     size_t rank = vector_rank(&elf->frame_ranges, address);

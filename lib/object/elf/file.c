@@ -36,13 +36,9 @@ static void start_libelf(void)
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
 }
 
-/* A mapped file can change after it was checked, so another user's is read unless it is too large for that.
- */
-static bool is_worth_mapping(const struct stat *status)
+static bool is_trusted(const struct stat *status)
 {
-    bool is_trusted =
-        (status->st_uid == 0 || status->st_uid == geteuid()) && !(status->st_mode & (S_IWGRP | S_IWOTH));
-    return status->st_size >= (is_trusted ? LARGE_FILE_SIZE : HUGE_FILE_SIZE);
+    return (status->st_uid == 0 || status->st_uid == geteuid()) && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
 bool elf_file_open(struct elf_file *file, int fd)
@@ -54,7 +50,11 @@ bool elf_file_open(struct elf_file *file, int fd)
     if (fd < 0 || fstat(fd, &status) != 0)
         return false;
 
-    file->elf = elf_begin(fd, is_worth_mapping(&status) ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+    file->is_large_and_trusted = status.st_size >= LARGE_FILE_SIZE && is_trusted(&status);
+    /* A mapped file can change after it was checked, so another user's is read unless it is too large for
+     * that. */
+    bool is_mapped = file->is_large_and_trusted || status.st_size >= HUGE_FILE_SIZE;
+    file->elf = elf_begin(fd, is_mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
     GElf_Ehdr header;
     if (file->elf && gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
         header.e_phnum <= MAX_SEGMENTS)

@@ -12,7 +12,8 @@ struct elf_file {
     Elf *elf;
     Dwarf *dwarf;
     bool tried_dwarf;
-    VECTOR(void *) buffers; /* Sections that were decompressed here. */
+    bool is_large_and_trusted; /* Only root or our own user can have written it. */
+    VECTOR(void *) buffers;    /* Sections that were decompressed here. */
 };
 
 bool elf_file_open(struct elf_file *file, int fd);
