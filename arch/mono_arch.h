@@ -25,7 +25,19 @@ struct mono_stub {
 /* How much of a stub match_stub may look at. */
 enum { MONO_STUB_BYTES = 48, MONO_MAX_FAULT_GAPS = 4 };
 
-typedef void address_callback(void *context, uint64_t instruction, uint64_t address);
+/* For the code that computes certain addresses. */
+struct address_search {
+    const uint64_t *wanted;
+    size_t count;
+    void (*found)(struct address_search *self, size_t index, uint64_t instruction);
+};
+
+static inline void address_search_note(struct address_search *search, uint64_t instruction, uint64_t address)
+{
+    for (size_t i = 0; i < search->count; i++)
+        if (search->wanted[i] == address)
+            search->found(search, i, instruction);
+}
 
 struct mono_arch {
     const struct accessor_decoder *accessors;
@@ -49,9 +61,9 @@ struct mono_arch {
     bool (*has_left_frame)(struct memory *code, uint64_t pc, const struct frame_rule *body);
     /* The rule inside a stub that pushes words and then jumps on. NULL where there are none. */
     bool (*stub_rule)(const struct code_query *query, struct frame_rule *rule);
-    /* Gives the addresses that compiled C code works out, and may give false ones too. */
-    void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
-                           void *context);
+    /* Goes through a piece of code. `bytes` is aligned for any type. */
+    void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address,
+                           struct address_search *search);
 };
 
 extern const struct mono_arch mono_x86_64, mono_aarch64, mono_arm;

@@ -76,8 +76,7 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
 }
 
 /* An adrp, and an add to its result. */
-static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
-                           void *context)
+static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, struct address_search *search)
 {
     uint64_t pages[32] = {0};
     for (size_t i = 0; i + 4 <= size; i += 4) {
@@ -87,7 +86,7 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
             int64_t distance = sign_extend((word >> 3 & 0x1ffffc) | (word >> 29 & 3), 21) * 4096;
             pages[word & 31] = ((address + i) & ~UINT64_C(4095)) + (uint64_t)distance;
         } else if ((word & 0xffc00000U) == 0x91000000U && pages[word >> 5 & 31]) {
-            callback(context, address + i, pages[word >> 5 & 31] + (word >> 10 & 0xfff));
+            address_search_note(search, address + i, pages[word >> 5 & 31] + (word >> 10 & 0xfff));
             pages[word & 31] = 0;
         }
     }

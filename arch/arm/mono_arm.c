@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/reader.h"
+#include "base/util.h"
 
 #define PUSH_ALL 0xe92d5fffU
 #define PUSH_R0_R1 0xe92d0003U
@@ -58,30 +59,66 @@ static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
     return true;
 }
 
-/* A word from a literal pool, to which pc is then added. Tries both instruction sets. */
-static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
-                           void *context)
+enum { POOL_REACH = 4096 + 8, LOAD_REACH = 512 };
+
+static uint32_t word_at(const uint8_t *bytes, size_t offset)
 {
-    uint32_t literals[16] = {0};
-    for (size_t i = 0; i + 4 <= size; i += 2) {
-        uint32_t word;
-        memcpy(&word, bytes + i, sizeof word);
-        size_t pool = 0, thumb_pc = (i + 4) & ~(size_t)3;
-        unsigned reg = 0;
-        if (i % 4 == 0 && (word & 0xffff0000U) == 0xe59f0000U)
-            reg = word >> 12 & 15, pool = i + 8 + (word & 0xfff);
-        else if (i % 4 == 0 && (word & 0xffff0ff0U) == 0xe08f0000U)
-            callback(context, address + i, (uint32_t)(address + i + 8 + literals[word & 15]));
-        else if ((word & 0xf800) == 0x4800)
-            reg = word >> 8 & 7, pool = thumb_pc + (word & 0xff) * 4;
-        else if ((word & 0xffff) == 0xf8df)
-            reg = word >> 28, pool = thumb_pc + (word >> 16 & 0xfff);
-        else if ((word & 0xff78) == 0x4478)
-            callback(context, address + i,
-                     (uint32_t)(address + i + 4 + literals[(word >> 4 & 8) | (word & 7)]));
-        if (pool && pool + 4 <= size)
-            memcpy(&literals[reg], bytes + pool, 4);
+    uint32_t word;
+    memcpy(&word, bytes + offset, sizeof word);
+    return word;
+}
+
+/* Whether `add Rn, pc` is at `add`, and the last load of Rn from a pool before it was of the word at `pool`.
+ */
+static bool adds_pc_to(const uint8_t *bytes, size_t add, size_t pool, bool thumb)
+{
+    uint32_t word = word_at(bytes, add);
+    size_t step = thumb ? 2 : 4;
+    if (add % step || (thumb ? (word & 0xff78) != 0x4478 : (word & 0xffff0ff0U) != 0xe08f0000U))
+        return false;
+    unsigned reg = thumb ? (word >> 4 & 8) | (word & 7) : word & 15;
+    for (size_t back = step; back <= MIN(add, (size_t)LOAD_REACH); back += step) {
+        size_t load = add - back, thumb_pc = (load + 4) & ~(size_t)3;
+        word = word_at(bytes, load);
+        if (!thumb && (word & 0xfffff000U) == (0xe59f0000U | reg << 12))
+            return pool == load + 8 + (word & 0xfff);
+        if (thumb && reg < 8 && (word & 0xff00) == (0x4800 | reg << 8))
+            return pool == thumb_pc + (word & 0xff) * 4;
+        if (thumb && (word & 0xf000ffffU) == (0xf8dfU | reg << 28))
+            return pool == thumb_pc + (word >> 16 & 0xfff);
     }
+    return false;
+}
+
+static void check_pool_word(const uint8_t *bytes, size_t pool, uint64_t address,
+                            struct address_search *search)
+{
+    for (size_t i = 0; i < search->count; i++) {
+        for (int thumb = 0; thumb < 2; thumb++) {
+            uint32_t add = (uint32_t)(search->wanted[i] - address) - word_at(bytes, pool) - (thumb ? 4 : 8);
+            if (add < pool && pool - add <= POOL_REACH && adds_pc_to(bytes, add, pool, thumb))
+                search->found(search, i, address + add);
+        }
+    }
+}
+
+/*
+ * An address is a word from a literal pool, plus pc. So a word that leads to a wanted one is near its
+ * distance from it, which rules nearly all words out: decoding each would take a small board most of a
+ * second.
+ */
+static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, struct address_search *search)
+{
+    uint32_t lowest = UINT32_MAX, highest = 0;
+    for (size_t i = 0; i < search->count; i++) {
+        lowest = search->wanted[i] ? MIN(lowest, (uint32_t)search->wanted[i]) : lowest;
+        highest = MAX(highest, (uint32_t)search->wanted[i]);
+    }
+    const uint8_t *words = __builtin_assume_aligned(bytes, 4);
+    for (size_t pool = 0; highest && pool + 4 <= size; pool += 4)
+        if ((uint32_t)(word_at(words, pool) + (uint32_t)address + pool - lowest + 8) <=
+            highest - lowest + POOL_REACH)
+            check_pool_word(bytes, pool, address, search);
 }
 
 const struct mono_arch mono_arm = {

@@ -65,8 +65,7 @@ static bool has_left_frame(struct memory *code, uint64_t pc, const struct frame_
            (body->cfa_register != RBP || bytes[0] == LEAVE);
 }
 
-static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, address_callback *callback,
-                           void *context)
+static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, struct address_search *search)
 {
     enum { LEA = 0x8d, LEA_SIZE = 7 };
     const uint8_t *opcode;
@@ -74,7 +73,7 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
          i++) {
         i = (size_t)(opcode - bytes) - 1;
         if ((bytes[i] & 0xfb) == 0x48 && (bytes[i + 2] & 0xc7) == 0x05)
-            callback(context, address + i, address + i + LEA_SIZE + read_signed(bytes + i + 3));
+            address_search_note(search, address + i, address + i + LEA_SIZE + read_signed(bytes + i + 3));
     }
 }
 

@@ -64,9 +64,9 @@ static void read_tables(struct space *space, const struct heap *heap, bool seeks
     mono_reader_deinit(&reader);
 }
 
-static void ignore_address(void *context, uint64_t instruction, uint64_t address)
+static void ignore_address(struct address_search *search, size_t index, uint64_t instruction)
 {
-    (void)context, (void)instruction, (void)address;
+    (void)search, (void)index, (void)instruction;
 }
 
 static void read_bytes(struct space *space, const uint8_t *data, size_t size)
@@ -76,7 +76,8 @@ static void read_bytes(struct space *space, const uint8_t *data, size_t size)
     struct accessor accessor;
     accessor_read(arch, mono_arch_for(arch)->accessors, &block.memory, 4096 | (size & arch->mode_bits),
                   &accessor);
-    mono_arch_for(arch)->find_addresses(data, size, 4096, ignore_address, NULL);
+    mono_arch_for(arch)->find_addresses(
+        data, size, 4096, &(struct address_search){(uint64_t[]){0x2000, 0x8000}, 2, ignore_address});
     struct frame_rule rule;
     mono_ops_rule(arch, data, size, size * 3, size, &rule);
     struct registers frame = {.pc = HEAP_CODE}, caller = frame;

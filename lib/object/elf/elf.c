@@ -169,17 +169,6 @@ static bool find_frame_range(struct elf_object *elf, uint64_t address, struct co
     return true;
 }
 
-/* Where the section around an address ends, or 0. */
-static uint64_t section_end(const struct elf_file *file, uint64_t address)
-{
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-            address - header.sh_addr < header.sh_size)
-            return header.sh_addr + header.sh_size;
-    return 0;
-}
-
 /* A symbol of no size is believed only as far as something else shows where its code ends. */
 static const char *find_named_function(struct elf_object *elf, uint64_t address, struct code_range *range)
 {
@@ -189,12 +178,13 @@ static const char *find_named_function(struct elf_object *elf, uint64_t address,
         return NULL;
     uint64_t end = symbol.start + symbol.size;
     struct code_range entry;
+    GElf_Shdr section;
     if (!symbol.size && find_frame_range(elf, address, &entry)) {
         if (entry.start == symbol.start || (elf->symbols.is_complete && entry.start < symbol.start))
             end = MIN(entry.end, next_start);
-    } else if (!symbol.size && elf->symbols.is_complete) {
-        end = section_end(&elf->files[MAIN_FILE], symbol.start);
-        end = MIN(end, next_start);
+    } else if (!symbol.size && elf->symbols.is_complete &&
+               elf_file_code_section(&elf->files[MAIN_FILE], symbol.start, &section)) {
+        end = MIN(section.sh_addr + section.sh_size, next_start);
     }
     *range = (struct code_range){symbol.start | symbol.mode_bits, end};
     return address < end ? symbol.name : NULL;

@@ -94,6 +94,15 @@ bool elf_file_has_section(const struct elf_file *file, const char *name)
     return elf_file_section(file, name, &header) != NULL;
 }
 
+bool elf_file_code_section(const struct elf_file *file, uint64_t address, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, header) && (header->sh_flags & SHF_EXECINSTR) &&
+            address - header->sh_addr < header->sh_size)
+            return true;
+    return false;
+}
+
 struct reader elf_file_section_bytes(const struct elf_file *file, const char *name)
 {
     GElf_Shdr header;

@@ -22,6 +22,8 @@ void elf_file_close(struct elf_file *file);
 /* NULL where the section is absent or has no bytes in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 bool elf_file_has_section(const struct elf_file *file, const char *name);
+/* The executable section around an address. */
+bool elf_file_code_section(const struct elf_file *file, uint64_t address, GElf_Shdr *header);
 /* Empty where the section is absent. */
 struct reader elf_file_section_bytes(const struct elf_file *file, const char *name);
 /* Also finds .zdebug_NAME. */

@@ -1,16 +1,19 @@
 #include "object/elf/plt.h"
 
+#include <string.h>
+
+#include "base/text.h"
 #include "base/util.h"
 
 enum { SMALLEST_STUB_SIZE = 8, LARGEST_STUB_SIZE = 24 };
 
 static bool find_stub_section(const struct elf_file *file, uint64_t address, GElf_Shdr *header)
 {
-    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (elf_file_section(file, names[i], header) && address - header->sh_addr < header->sh_size)
-            return true;
-    return false;
+    size_t names;
+    if (!elf_file_code_section(file, address, header) || elf_getshdrstrndx(file->elf, &names) != 0)
+        return false;
+    const char *name = elf_strptr(file->elf, names, header->sh_name);
+    return name && (starts_with(name, ".plt") || strcmp(name, ".iplt") == 0);
 }
 
 static bool find_slot(const struct object *object, const struct elf_file *file, uint64_t address,

@@ -14,8 +14,8 @@ static const struct {
 };
 
 struct search {
+    struct address_search messages;
     const struct mono_binary *binary;
-    struct mono_constant messages[ARRAY_SIZE(signs)];
     struct code_range users[ARRAY_SIZE(signs)];
     bool is_shared[ARRAY_SIZE(signs)];
 };
@@ -30,22 +30,20 @@ static bool find_function(const struct mono_binary *binary, uint64_t address, st
     return true;
 }
 
-static void note_address(void *context, uint64_t instruction, uint64_t address)
+static void note_user(struct address_search *messages, size_t sign, uint64_t instruction)
 {
-    struct search *search = context;
+    struct search *search = CONTAINER_OF(messages, struct search, messages);
     struct code_range function;
-    for (size_t i = 0; address && i < ARRAY_SIZE(signs); i++) {
-        if (address == search->messages[i].address && find_function(search->binary, instruction, &function)) {
-            search->is_shared[i] |= search->users[i].end && search->users[i].start != function.start;
-            search->users[i] = function;
-        }
+    if (messages->wanted[sign] && find_function(search->binary, instruction, &function)) {
+        search->is_shared[sign] |= search->users[sign].end && search->users[sign].start != function.start;
+        search->users[sign] = function;
     }
 }
 
 static bool search_piece(void *context, const uint8_t *bytes, size_t size, uint64_t address)
 {
     struct search *search = context;
-    mono_arch_for(search->binary->process->arch)->find_addresses(bytes, size, address, note_address, search);
+    mono_arch_for(search->binary->process->arch)->find_addresses(bytes, size, address, &search->messages);
     return true;
 }
 
@@ -53,10 +51,14 @@ void landmarks_find(const struct mono_binary *binary, landmark_vector *landmarks
 {
     if (mono_binary_symbol(binary, signs[0].name))
         return;
-    struct search search = {binary};
+    struct mono_constant messages[ARRAY_SIZE(signs)];
+    uint64_t addresses[ARRAY_SIZE(signs)];
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
-        search.messages[i] = (struct mono_constant){signs[i].message, strlen(signs[i].message) + 1};
-    mono_binary_search(binary, search.messages, ARRAY_SIZE(signs));
+        messages[i] = (struct mono_constant){signs[i].message, strlen(signs[i].message) + 1};
+    mono_binary_search(binary, messages, ARRAY_SIZE(signs));
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        addresses[i] = messages[i].address;
+    struct search search = {{addresses, ARRAY_SIZE(signs), note_user}, binary};
     vector_for_each (segment, &binary->module->object->segments)
         if (segment->executable)
             mono_scan_range(&binary->process->memory, segment->address + binary->bias,
