@@ -22,6 +22,7 @@ struct candidate {
     struct space *space;
     struct mono_monitor *monitor;
     struct exit_watch *exit; /* Or NULL. */
+    bool awaits_exit_watch, has_met_debugger;
 };
 
 struct watch {
@@ -47,11 +48,13 @@ static void release_exit(struct candidate *candidate)
 static void watch_exit(struct candidate *candidate, const struct target_thread *thread)
 {
     struct process *process = thread->process;
-    if (strcmp(thread->name, "gdb") == 0 || strcmp(thread->name, "lldb") == 0)
-        release_exit(candidate);
-    else if (candidate->process == process && process->launched && process->ops->watch_exit &&
-             !candidate->exit && !thread->is_main && strcmp(thread->name, LAST_THREAD) == 0)
+    if (strcmp(thread->name, "gdb") == 0 || strcmp(thread->name, "lldb") == 0) {
+        candidate->has_met_debugger = true;
+    } else if (candidate->process == process && candidate->awaits_exit_watch && !thread->is_main &&
+               strcmp(thread->name, LAST_THREAD) == 0) {
         candidate->exit = process->ops->watch_exit(process, thread->id);
+        candidate->awaits_exit_watch = false;
+    }
 }
 
 /* Is asked whether to sample each thread, when it appears and when it is renamed. */
@@ -61,7 +64,8 @@ static bool note_thread(struct target_listener *listener, const struct target_th
     struct process *process = thread->process;
     if (!process->observer && process->arch && !watch->chosen) {
         struct space *space = process->observer = space_create(process, watch->modules);
-        vector_push(&watch->candidates, {process, space, mono_monitor_create(space, terminal_warnings())});
+        vector_push(&watch->candidates, {process, space, mono_monitor_create(space, terminal_warnings()),
+                                         .awaits_exit_watch = process->launched && process->ops->watch_exit});
     }
     vector_for_each (candidate, &watch->candidates)
         watch_exit(candidate, thread);
@@ -117,9 +121,14 @@ static bool poll_candidates(struct watch *watch, bool exact)
 {
     bool saw_runtime = false;
     vector_for_each (candidate, &watch->candidates) {
-        bool is_ending = candidate->exit && candidate->exit->is_due(candidate->exit);
+        bool is_ending =
+            candidate->exit && (candidate->exit->is_due(candidate->exit) || candidate->has_met_debugger);
+        enum census_need need = exact || is_ending                                ? CENSUS_NOW
+                                : candidate->exit || candidate->awaits_exit_watch ? CENSUS_NOT_NEEDED
+                                                                                  : CENSUS_NOW_AND_THEN;
+        candidate->has_met_debugger = false;
         if (candidate->process && (!watch->chosen || watch->chosen == candidate->monitor) &&
-            mono_monitor_poll(candidate->monitor, exact || is_ending))
+            mono_monitor_poll(candidate->monitor, need))
             watch->chosen = candidate->monitor;
         if (is_ending)
             release_exit(candidate);

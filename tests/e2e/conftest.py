@@ -7,6 +7,7 @@ import tempfile
 
 import pytest
 
+pytest.register_assert_rewrite("mono_support")
 os.environ.pop("DEBUGINFOD_URLS", None)
 # A background job starts with some of these ignored, and its children would inherit that.
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):

@@ -99,3 +99,20 @@ def has_main(stack):
 def managed(stack):
     """The frames that the JIT compiled."""
     return [frame for frame in stack if frame.endswith(")") and ":" in frame]
+
+
+def check_against_printed_statistics(stats, output):
+    """`stats` is the JSON of mono-stats, and `output` that of the same run's `mono --stats`."""
+    printed = {name: float(value) for name, value in
+               re.findall(r"^(\S.*?) *: ([\d.]+)(?: ms)?$", output.split("JIT statistics")[1], re.M)}
+    assert len(stats["counters"]) > 170 and set(stats["counters"]) <= set(printed)
+    # The last of the shutdown frees memory, and counts that.
+    for name, value in stats["counters"].items():
+        if not re.search("Valloc|domain|space allocated|Hazard|Coop|HashTable|Memgov", name):
+            assert value == pytest.approx(printed[name], abs=0.006), name
+    trampolines = stats["trampolines"]
+    assert trampolines["jit"] + trampolines["aot"] == printed["JIT trampolines"]
+    assert trampolines.get("unbox", 0) == printed["Unbox trampolines"]
+    assert trampolines.get("static_rgctx", 0) == printed["Static rgctx trampolines"]
+    assert trampolines["rgctx_lazy_fetch"] == printed["RGCTX num lazy fetch trampolines"]
+    assert stats["aot_pools"] == []

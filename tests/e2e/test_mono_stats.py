@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import UNSPOOL, build, record, unspool, wait_until
-from mono_support import FIRST_SANITIZED, full_aot, is_whole, runtime, workloads
+from mono_support import FIRST_SANITIZED, check_against_printed_statistics, full_aot, is_whole, runtime, workloads
 
 POOL = 640
 SPECIFIC = ["jit", "jump", "aot", "aot_plt", "delegate", "vcall", "rgctx_lazy_fetch"]
@@ -28,20 +28,7 @@ def act(target, line):
 @pytest.mark.parametrize("work", ["dispatch", "collect"])
 def test_a_commands_last_values_are_those_that_mono_prints(version, work):
     result = unspool("mono-stats", "--json", "--", runtime(version), "--stats", workloads(), work, 0.1)
-    stats = json.loads(result.stdout)
-    printed = {name: float(value) for name, value in
-               re.findall(r"^(\S.*?) *: ([\d.]+)(?: ms)?$", result.stderr.split("JIT statistics")[1], re.M)}
-    assert len(stats["counters"]) > 170 and set(stats["counters"]) <= set(printed)
-    # The last of the shutdown frees memory, and counts that.
-    for name, value in stats["counters"].items():
-        if not re.search("Valloc|domain|space allocated|Hazard|Coop|HashTable|Memgov", name):
-            assert value == pytest.approx(printed[name], abs=0.006), name
-    trampolines = stats["trampolines"]
-    assert trampolines["jit"] + trampolines["aot"] == printed["JIT trampolines"]
-    assert trampolines.get("unbox", 0) == printed["Unbox trampolines"]
-    assert trampolines.get("static_rgctx", 0) == printed["Static rgctx trampolines"]
-    assert trampolines["rgctx_lazy_fetch"] == printed["RGCTX num lazy fetch trampolines"]
-    assert stats["aot_pools"] == []
+    check_against_printed_statistics(json.loads(result.stdout), result.stderr)
 
 
 def test_a_script_is_followed_to_mono_and_keeps_its_status():

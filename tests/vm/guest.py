@@ -5,6 +5,7 @@ import hashlib
 import json
 import pathlib
 import shlex
+import shutil
 import subprocess
 
 from harness import Folded
@@ -15,6 +16,7 @@ from machine import BOARDS, HERE, Machine, root_folder
 class Program:
     path: str  # In the guest.
     names: dict[str, str]  # A stripped program's functions, by what unspool should call them.
+    debug_folder: pathlib.Path  # On the host. It has the program as it was before stripping.
 
     def name_of(self, frame: str, is_exact: bool) -> str:
         """Where neither a table nor the code tells a function's start, a frame is any address inside it."""
@@ -59,9 +61,11 @@ def install(machine: Machine, source: str, flags: str, architecture: str) -> Pro
     words = flags.split()
     kept = [word for word in words if word != "-s"]
     compile_program(HERE / "programs" / source, output, kept, architecture)
+    debug_folder = machine.scratch / f"{key}-debug"
+    shutil.copytree(output.parent, debug_folder)
     names = strip(output, BOARDS[architecture].triplet) if "-s" in words else {}
     machine.run(f"cp -r {machine.path_of(output.parent)} /tmp/").check_returncode()
-    return Program(f"/tmp/{key}/{output.name}", names)
+    return Program(f"/tmp/{key}/{output.name}", names, debug_folder)
 
 
 def unweighted(speedscope: str) -> str:

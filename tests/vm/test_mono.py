@@ -1,16 +1,19 @@
 """Debian's Mono, unmodified."""
+import json
 import re
 
 import pytest
 
+from aot import install_aot
 from harness import has_chain
+from mono_support import check_against_printed_statistics
 
 CALLERS = {"Main": {None}, "Idle": {None}, "Sort": {"Main"}, "Allocate": {"Main"}, "Fail": {"Main", "Fail"},
            "Compare": {"Sort"}, "Fib": {"Compare", "Fail", "Fib"}}
 
 
 def methods_of(stack):
-    matches = (re.match(r"Mixed[:.](\w+)", frame) for frame in stack)
+    matches = (re.match(r"Mixed[:._]([A-Za-z]+)", frame) for frame in stack)
     return [match[1] for match in matches if match and match[1] in CALLERS]
 
 
@@ -35,6 +38,7 @@ def test_launch_with_start_up(guest):
     guest.assert_whole(profile)
     check_mixed_stacks(profile)
     assert profile.count(lambda stack: stack[0] == "mono" and not methods_of(stack)) > 0, profile
+    assert profile.count("mini_method_compile"), "the stripped runtime's compiler was not recognised"
 
 
 @pytest.mark.parametrize("engine", [
@@ -60,9 +64,27 @@ def test_names_from_mono_pmip(guest, running):
     assert guest.stop(running) == []
 
 
-def test_mono_stats(guest, running):
-    report = guest.unspool(f"mono-stats -d 0.1 -p {running.pid}").stdout
-    assert "trampoline" in report.lower()
+def test_aot_code(guest):
+    process = guest.start(f"mono {install_aot(guest, 'Mixed.cs')}/Mixed.exe")
+    profile = guest.record(f"--engine=ptrace -t main -r 999 -d 0.6 -p {process.pid}", 100)
+    guest.assert_whole(profile)
+    check_mixed_stacks(profile)
+    assert profile.share("Mixed_Fib_int") > 0.3, profile
+
+
+def test_mono_stats_are_those_that_mono_prints(guest):
+    result = guest.unspool(f"mono-stats --json -- mono --stats {guest.build('Mixed.cs').path} 3")
+    check_against_printed_statistics(json.loads(result.stdout), result.stderr)
+
+
+@pytest.mark.only("armhf")
+def test_a_full_aot_program_dies_with_its_pool_shown_full(guest):
+    folder = install_aot(guest, "../../programs/mono/Actions.cs", pool=640)
+    result = guest.shell(f"""
+        export MONO_PATH={folder} MONO_DEBUG=no-gdb-backtrace
+        ! yes next | head -20 | unspool mono-stats -- mono --full-aot {folder}/Actions.exe""")
+    assert "Ran out of trampolines of type 0" in result.stderr
+    assert re.search(r"0 specific +640 +640 +100%", result.stdout) and re.search(r"\n  jit +[1-9]", result.stdout)
 
 
 @pytest.mark.only("armhf")

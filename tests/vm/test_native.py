@@ -1,7 +1,7 @@
 """Whole and true stacks of native code."""
 import pytest
 
-from harness import has_chain
+from harness import Folded, has_chain, unspool
 
 ARM64, ARMHF = pytest.mark.only("arm64"), pytest.mark.only("armhf")
 SIGNED = "-mbranch-protection=standard"
@@ -107,3 +107,13 @@ def test_plt_entries_bear_the_name_of_what_they_call(guest):
     profile = guest.record(f"--engine=ptrace -r 1499 -- {program.path} 0.1", samples=100)
     stubs = {stack[-2:] for stack in profile.stacks if stack[-2].startswith("calls_") and "@" in stack[-1]}
     assert stubs == {("calls_strlen", "strlen@plt"), ("calls_labs", "labs@plt")}, profile
+
+
+def test_a_boards_recording_is_read_and_named_on_the_host(guest):
+    program, shared = guest.build("known_chain.c", "-g -s"), guest.machine.scratch
+    process = guest.start(program.path)
+    guest.unspool(f"record --engine=ptrace -r 1499 -d 0.1 -p {process.pid} -o board.unspool")
+    guest.shell(f"cp board.unspool {guest.machine.path_of(shared)}")
+    assert unspool("report", shared / "board.unspool").stdout == guest.unspool("report board.unspool").stdout
+    named = Folded(unspool("report", "--symbols", program.debug_folder, shared / "board.unspool").stdout)
+    assert named.share(lambda stack: has_chain(stack, "worker", "run_rounds", "with_switch")) > 0.9, named

@@ -24,7 +24,8 @@ struct mono_monitor {
     struct aot_pools pools;
     struct error *misfit; /* Why the tables cannot be read. */
     bool has_layout, has_tables, has_given_up, has_polled, saw_runtime;
-    uint64_t first_misfit, next_search, next_census, census_state, pools_generation;
+    uint64_t first_misfit, next_search, next_census, census_state;
+    int64_t methods_at_search;
     struct mono_stats stats;
 };
 
@@ -128,6 +129,23 @@ static bool find_tables(struct mono_monitor *monitor)
     return monitor->has_tables;
 }
 
+/* An image that brings pools brings methods too, so the search waits for more of those. */
+static bool find_pools(struct mono_monitor *monitor)
+{
+    const struct mono_value *loaded = mono_stats_find(&monitor->stats, "Methods from AOT");
+    if (monitor->pools.used || !loaded || loaded->integer == monitor->methods_at_search ||
+        clock_now() < monitor->next_search)
+        return monitor->pools.used;
+    uint64_t started = clock_now();
+    struct aot_pools pools;
+    remote_refresh(&monitor->reader.remote);
+    if (aot_pools_locate(&monitor->reader.tables, &pools))
+        monitor->pools = pools;
+    monitor->methods_at_search = loaded->integer;
+    monitor->next_search = clock_now() + (clock_now() - started) * CENSUS_REST;
+    return monitor->pools.used;
+}
+
 static void read_pools(struct mono_monitor *monitor)
 {
     struct remote *remote = &monitor->reader.remote;
@@ -139,8 +157,10 @@ static void read_pools(struct mono_monitor *monitor)
                                          remote_u32(remote, monitor->pools.limits + 4 * pool)};
         is_sane &= pools[pool].used <= pools[pool].limit;
     }
-    if (is_sane && !remote->failed)
-        memcpy(monitor->stats.pools, pools, sizeof pools);
+    if (!is_sane || remote->failed)
+        return;
+    memcpy(monitor->stats.pools, pools, sizeof pools);
+    monitor->stats.has_pools = true;
 }
 
 /* Changes whenever a trampoline may have been made or freed. */
@@ -160,9 +180,6 @@ static void take_census(struct mono_monitor *monitor)
 {
     uint64_t started = clock_now(), state = census_state(monitor);
     space_refresh(monitor->space);
-    if (!monitor->stats.has_pools && monitor->pools_generation != space_generation(monitor->space))
-        monitor->stats.has_pools = aot_pools_locate(&monitor->reader.tables, &monitor->pools);
-    monitor->pools_generation = space_generation(monitor->space);
     trampoline_count_vector counts = {0};
     /* Shutting down frees the table first, and unmaps the code before it clears the root domain. */
     if (trampolines_count(&monitor->reader, monitor->space, monitor->stats.has_pools ? &monitor->pools : NULL,
@@ -177,18 +194,24 @@ static void take_census(struct mono_monitor *monitor)
     monitor->next_census = clock_now() + (clock_now() - started) * CENSUS_REST;
 }
 
-bool mono_monitor_poll(struct mono_monitor *monitor, bool exact)
+bool mono_monitor_poll(struct mono_monitor *monitor, enum census_need need)
 {
     if (!find_runtime(monitor) || !read_counters(monitor))
         return false;
     monitor->has_polled = true;
     if (!find_tables(monitor))
         return true;
-    for (int attempt = 0; attempt < (exact ? 3 : 1); attempt++)
-        if ((exact || clock_now() >= monitor->next_census) && monitor->census_state != census_state(monitor))
-            take_census(monitor);
-    if (monitor->stats.has_pools)
+    if (need == CENSUS_NOW)
+        monitor->next_search = 0;
+    if (find_pools(monitor))
         read_pools(monitor);
+    int attempts =
+        need == CENSUS_NOW ? 3 : need == CENSUS_NOW_AND_THEN && clock_now() >= monitor->next_census;
+    while (attempts-- && monitor->census_state != census_state(monitor)) {
+        take_census(monitor);
+        if (monitor->stats.has_pools)
+            read_pools(monitor);
+    }
     return true;
 }
 

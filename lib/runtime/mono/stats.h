@@ -28,11 +28,11 @@ struct mono_monitor;
 struct mono_monitor *mono_monitor_create(struct space *space, struct warnings *warnings);
 void mono_monitor_destroy(struct mono_monitor *monitor);
 
-/*
- * Reads what has changed. Counting trampolines takes time, so it is spaced out unless `exact`. False where
- * the process has no Mono that has started, or no longer has.
- */
-bool mono_monitor_poll(struct mono_monitor *monitor, bool exact);
+/* Counting trampolines takes time: the first count, on a slow board, longer than a short program lives. */
+enum census_need { CENSUS_NOT_NEEDED, CENSUS_NOW_AND_THEN, CENSUS_NOW };
+
+/* Reads what has changed. False where the process has no Mono that has started, or no longer has. */
+bool mono_monitor_poll(struct mono_monitor *monitor, enum census_need need);
 /* NULL until a poll has succeeded. */
 const struct mono_stats *mono_monitor_stats(const struct mono_monitor *monitor);
 /* Whether any poll has seen the runtime's file mapped. */
