@@ -9,10 +9,8 @@ import tempfile
 import time
 
 from harness import record
-from mono_support import (VERSIONS, has_main, is_whole, real_programs, runtime, with_debians_libraries,
-                          workloads)
-
-OPTIONS = ["-t", "main", "-r", 999]
+from mono_support import (VERSIONS, is_whole, is_whole_through_main, real_programs, record_while_in_main, runtime,
+                          with_debians_libraries, workloads)
 
 
 @contextlib.contextmanager
@@ -27,8 +25,10 @@ def running(*command):
         process.wait()
 
 
-def cell(profile):
-    return f"{profile.share(is_whole):.2%} of {profile.total} ({profile.share(has_main):.1%} in Main)"
+def cell(*arguments, **options):
+    profile, in_main = record_while_in_main("-r", 999, *arguments, **options)
+    return (f"{in_main.share(is_whole_through_main):.2%} of {in_main.total} "
+            f"({profile.share(is_whole):.2%} of all {profile.total})")
 
 
 def real(folder):
@@ -36,11 +36,10 @@ def real(folder):
         cells = []
         for version in VERSIONS:
             shutil.rmtree(folder / "doc", ignore_errors=True)
-            cells.append(cell(record(*OPTIONS, "--", runtime(version), *arguments, status=None,
-                                     env=with_debians_libraries())))
+            cells.append(cell("--", runtime(version), *arguments, status=None, env=with_debians_libraries()))
             shutil.rmtree(folder / "doc", ignore_errors=True)
             with running(runtime(version), *arguments) as pid:
-                cells.append(cell(record(*OPTIONS, "-p", pid)))
+                cells.append(cell("-p", pid))
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
@@ -49,14 +48,13 @@ def hard():
         cells = []
         for version in VERSIONS:
             with running(runtime(version), workloads(), work) as pid:
-                cells += [cell(record(*OPTIONS, "--engine", engine, "-d", 4, "-p", pid))
-                          for engine in ["ptrace", "perf"]]
+                cells += [cell("--engine", engine, "-d", 4, "-p", pid) for engine in ["ptrace", "perf"]]
         print("|", " | ".join([work, *cells]), "|", flush=True)
 
 
 def pause(*command):
     with running(*command) as pid:
-        summary = record(*OPTIONS, "--engine", "ptrace", "-d", 1, "-p", pid).summary
+        summary = record("-t", "main", "-r", 999, "--engine", "ptrace", "-d", 1, "-p", pid).summary
     return float(re.search(r"median pause ([\d.]+) us", summary)[1])
 
 

@@ -1,6 +1,7 @@
 """What the end-to-end tests share: building programs, running unspool, reading folded text."""
 import collections
 import hashlib
+import json
 import os
 import pathlib
 import shutil
@@ -80,6 +81,18 @@ def record(*arguments, **options):
     profile = Folded(result.stdout)
     profile.summary = result.stderr
     return profile
+
+
+def in_time_order(speedscope):
+    """Each sample's stack and weight, thread after thread."""
+    document = json.loads(speedscope)
+    names = [frame["name"].replace(";", ":") for frame in document["shared"]["frames"]]
+    return [((thread["name"].rpartition(" (")[0], *(names[i] for i in stack)), weight)
+            for thread in document["profiles"] for stack, weight in zip(thread["samples"], thread["weights"])]
+
+
+def folded_from(samples):
+    return Folded("".join(f"{';'.join(stack)} {weight}\n" for stack, weight in samples))
 
 
 def has_chain(stack, *chain):

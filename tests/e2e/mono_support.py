@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import build
+from harness import build, folded_from, in_time_order, unspool
 
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "unspool"
 MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
@@ -77,7 +77,7 @@ def real_programs(folder):
     library = "/usr/lib/mono/4.5/"
     return {
         "mcs": [library + "mcs.exe", "-t:library", "-r:System.Core", source],
-        "ikdasm": [library + "ikdasm.exe", library + "System.Xml.Linq.dll", f"-out:{folder}/out.il"],
+        "ikdasm": [library + "ikdasm.exe", library + "System.Xml.Linq.dll", f"-out={folder}/out.il"],
         "gendarme": ["/usr/lib/gendarme/gendarme.exe", "--quiet", library + "System.Numerics.dll"],
         "mdoc": [library + "mdoc.exe", "update", "-o", folder / "doc", library + "System.Numerics.dll"],
     }
@@ -94,6 +94,17 @@ def is_whole(stack):
 
 def has_main(stack):
     return any(re.search(r":Main \(|_Main_string__$", frame) for frame in stack)
+
+
+def record_while_in_main(*arguments, **options):
+    """All of the main thread's samples, and those from the first in Main to the last."""
+    samples = in_time_order(unspool("record", "-f", "speedscope", "-t", "main", *arguments, **options).stdout)
+    inside = [index for index, (stack, _) in enumerate(samples) if has_main(stack)]
+    return folded_from(samples), folded_from(samples[inside[0]:inside[-1] + 1])
+
+
+def is_whole_through_main(stack):
+    return is_whole(stack) and has_main(stack)
 
 
 def managed(stack):

@@ -10,8 +10,8 @@ import subprocess
 import pytest
 
 from harness import Folded, build, has_chain, record, unspool
-from mono_support import (FIRST_SANITIZED, MAIN, VERSIONS, has_main, is_whole, managed, real_programs, runtime,
-                          with_debians_libraries, workloads)
+from mono_support import (FIRST_SANITIZED, MAIN, VERSIONS, is_whole, is_whole_through_main, managed, real_programs,
+                          record_while_in_main, runtime, with_debians_libraries, workloads)
 
 FIB = "Demo.Workloads:Fib (int)"
 SHAPES = "Demo.Workloads:Shapes (int[,],char,byte*)"
@@ -40,7 +40,7 @@ def sample(spawn, work, *options, version="6.8", samples=300, mono=None, program
 
 
 def assert_whole(profile, share):
-    assert profile.share(lambda stack: is_whole(stack) and has_main(stack)) >= share, \
+    assert profile.share(is_whole_through_main) >= share, \
         [stack for stack in profile.stacks if not is_whole(stack)][:5]
 
 
@@ -63,16 +63,14 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, versio
 def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_path, version, name):
     command = [runtime(version), "--jitmap", *real_programs(tmp_path)[name]]
     script = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
-    profile = record("--mono", "read", "-t", "main", "-r", 499, "--", *script, *command, cwd=tmp_path,
-                     status=None, env=with_debians_libraries())
+    profile, in_main = record_while_in_main("--mono", "read", "-r", 499, "--", *script, *command, cwd=tmp_path,
+                                            status=None, env=with_debians_libraries())
     map_path = pathlib.Path(f"/tmp/perf-{(tmp_path / 'pid').read_text().strip()}.map")
     listed = {line.split(" ", 2)[2].replace(";", ":") for line in map_path.read_text().splitlines()}
     map_path.unlink()
-    # Before Main there is the shell, the loader, and the runtime's own start.
-    in_mono = Folded("".join(f"{';'.join(stack)} {count}\n" for stack, count in profile.stacks.items()
-                             if "mono_jit_exec" in stack or "[truncated]" in stack))
-    assert in_mono.total > 100 and in_mono.share(has_main) > 0.9
-    assert in_mono.count(lambda stack: not is_whole(stack)) <= 1 + in_mono.total * 0.005, in_mono
+    assert in_main.total > max(100, profile.total * 0.7)
+    assert in_main.total - in_main.count(is_whole_through_main) <= 1 + in_main.total * 0.005, in_main
+    assert profile.count("[truncated]") <= 1 + profile.total * 0.005, profile
     names = {frame for stack in profile.stacks for frame in managed(stack)}
     assert len(names) > 5 and names <= listed
 

@@ -205,7 +205,8 @@ def test_an_unwind_entry_cannot_take_gigabytes(spawn, tmp_path, section, instruc
     profiler = spawn(UNSPOOL, "record", "-q", "-r999", "--", tmp_path / "app", "plain", 0.1)
     profile = Folded(profiler.stdout.read())
     assert os.wait4(profiler.pid, 0)[2].ru_maxrss < 200 * 1024
-    assert profile.share(lambda stack: stack[1] == "_start" and has_chain(stack, "plain", "local_function", "leaf")) > 0.5
+    assert profile.whole_share() > 0.9
+    assert profile.share(lambda stack: has_chain(stack, "plain", "local_function", "leaf")) > 0.5
 
 
 def test_a_large_debug_file_that_is_cut_short_while_in_use(spawn, tmp_path):

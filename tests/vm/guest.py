@@ -2,13 +2,12 @@
 import dataclasses
 import functools
 import hashlib
-import json
 import pathlib
 import shlex
 import shutil
 import subprocess
 
-from harness import Folded
+from harness import Folded, in_time_order
 from machine import BOARDS, HERE, Machine, root_folder
 
 
@@ -70,10 +69,7 @@ def install(machine: Machine, source: str, flags: str, architecture: str) -> Pro
 
 def unweighted(speedscope: str) -> str:
     """Folded text in which a walk counts once: a late one weighs more in a profile, but shows no more."""
-    document = json.loads(speedscope)
-    names = [frame["name"].replace(";", ":") for frame in document["shared"]["frames"]]
-    return "".join(f"{';'.join([thread['name'].rpartition(' (')[0], *(names[i] for i in stack)])} 1\n"
-                   for thread in document["profiles"] for stack in thread["samples"])
+    return "".join(f"{';'.join(stack)} 1\n" for stack, _ in in_time_order(speedscope))
 
 
 def as_user(command: str) -> str:
