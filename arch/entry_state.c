@@ -20,7 +20,8 @@ bool entry_state_may_leave(const struct arch *arch, const struct frame_state *st
     return !entry_state_find_depth(arch, state, &depth) || (!missing && depth >= arch->entry_rule.cfa_offset);
 }
 
-int entry_state_find_frame_pointer(const struct instruction_set *set, const struct frame_state *state)
+/* The frame pointer of a frame that has a frame record, or -1. */
+static int find_frame_pointer(const struct instruction_set *set, const struct frame_state *state)
 {
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if ((set->frame_pointers & REGISTER_BIT(number)) &&
@@ -68,7 +69,7 @@ static bool note_slot(const struct arch *arch, const struct frame_state *state, 
 static int choose_base(const struct instruction_set *set, const struct frame_state *state,
                        bool needs_stack_pointer)
 {
-    int sp = set->arch->stack_pointer, pointer = entry_state_find_frame_pointer(set, state);
+    int sp = set->arch->stack_pointer, pointer = find_frame_pointer(set, state);
     if (pointer >= 0 && !needs_stack_pointer)
         return pointer;
     if (value_is_based_on(state->registers[sp], sp))

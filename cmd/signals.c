@@ -58,8 +58,7 @@ int signals_wait_for_command(int pid, bool quiet)
             terminal_say("sampling is over; waiting for the command (PID %d) to end", pid);
             has_explained = true;
         }
-        struct timespec interval = to_timespec(MIN(CHECK_INTERVAL, (now - start) / 2 + 100 * MICROSECOND));
-        nanosleep(&interval, NULL);
+        clock_sleep(MIN(CHECK_INTERVAL, (now - start) / 2 + 100 * MICROSECOND));
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

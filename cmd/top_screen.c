@@ -107,15 +107,14 @@ static void leave(void)
 static void suspend(void)
 {
     enum { MAX_CHECKS = 100 };
-    struct timespec pause = to_timespec(20 * MILLISECOND);
     terminal.should_suspend = false;
     leave();
     sigaction(SIGTSTP, &terminal.old_suspend_action, NULL);
     kill(getpid(), SIGTSTP);
     sigset_t pending;
     for (int i = 0; i < MAX_CHECKS && sigpending(&pending) == 0 && sigismember(&pending, SIGTSTP); i++)
-        nanosleep(&pause, NULL);
-    nanosleep(&pause, NULL);
+        clock_sleep(20 * MILLISECOND);
+    clock_sleep(20 * MILLISECOND);
     catch_suspend_requests();
 }
 

@@ -29,3 +29,10 @@ static inline uint64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
 }
+
+/* A signal may end it early. */
+static inline void clock_sleep(uint64_t duration)
+{
+    struct timespec time = to_timespec(duration);
+    nanosleep(&time, NULL);
+}

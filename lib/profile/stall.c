@@ -176,7 +176,6 @@ static struct watch *find_watch(struct stall_finder *finder, const struct sample
                                 .judged_time = sample->time};
         map_put_pointer(&finder->watches, sample->thread, watch);
         /* What comes before the first idle wait is start-up, where the thread is seen from its start. */
-
         watch->is_starting =
             finder->options->from_launch ||
             sample->time > finder->first_time + MAX(100 * MILLISECOND, 4 * finder->profile->settings.period);

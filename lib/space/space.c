@@ -163,12 +163,6 @@ const mapping_vector *space_mappings(const struct space *space)
     return &space->mappings;
 }
 
-const struct mapping *space_find_mapping(const struct space *space, uint64_t address)
-{
-    size_t rank = vector_rank(&space->mappings, address);
-    return rank && address < space->mappings.items[rank - 1].end ? &space->mappings.items[rank - 1] : NULL;
-}
-
 /* The nearest mapping of the file's first page, at or below this one. */
 static const struct mapping *find_header(const struct space *space, size_t index)
 {

@@ -33,7 +33,7 @@ uint64_t space_epoch(const struct space *space);
 
 /* All mappings, as of the last refresh. */
 const mapping_vector *space_mappings(const struct space *space);
-const struct mapping *space_find_mapping(const struct space *space, uint64_t address);
+
 /* The code at an address, with its module opened. NULL where nothing executable is mapped. */
 const struct region *space_find(struct space *space, uint64_t address);
 

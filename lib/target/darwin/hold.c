@@ -21,8 +21,7 @@ static unsigned installations;
 
 static void nap(void)
 {
-    struct timespec length = to_timespec(100 * MICROSECOND);
-    nanosleep(&length, NULL);
+    clock_sleep(100 * MICROSECOND);
 }
 
 /* Whoever comes first resumes the thread, and nobody does so twice. */

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "arch/aarch64/aarch64.h"
+#include "target/linux/procfs.h"
 #include "target/linux/system_call.h"
 
 enum { NUMBER_REGISTER = 8, PC = AARCH64_SP + 1 };
@@ -54,7 +55,7 @@ static bool set_call_number(pid_t tid, int number)
 static bool recover_first_argument(pid_t pid, pid_t tid, struct call *call)
 {
     struct call shown;
-    bool was_read = set_call_number(tid, (int)call->number) && arm_read_last_call(pid, tid, &shown) &&
+    bool was_read = set_call_number(tid, (int)call->number) && procfs_read_call(pid, tid, &shown) &&
                     shown.number == call->number;
     set_call_number(tid, NO_CALL);
     if (was_read)

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 
 #include "arch/arm/arm.h"
+#include "target/linux/procfs.h"
 
 enum { NUMBER_REGISTER = 7, THUMB_CALL = 0xdf00 };
 
@@ -34,7 +35,7 @@ static bool restart(pid_t pid, pid_t tid, struct memory *memory, struct user_reg
 {
     /* The 32-bit kernel keeps the last call's number, and marks an entry that was no call with -1. */
     struct call last;
-    if (user.first_argument == UINT32_MAX || !arm_read_last_call(pid, tid, &last) ||
+    if (user.first_argument == UINT32_MAX || !procfs_read_call(pid, tid, &last) ||
         (last.number != NO_CALL && last.number != user.r[NUMBER_REGISTER]))
         return false;
     struct failed_call call = {.pid = pid,

@@ -20,8 +20,6 @@ struct failed_call {
     size_t context_size;
 };
 
-/* /proc/PID/task/TID/syscall, of a stopped thread. */
-bool arm_read_last_call(pid_t pid, pid_t tid, struct call *call);
 /*
  * Whether our stop caused the failure, so that the call is to be made again. If so, the thread's signal mask
  * is then the one from before the call, and the caller has only to rewind the registers.

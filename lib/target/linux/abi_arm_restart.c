@@ -17,23 +17,6 @@
 
 enum { SIGNAL_FRAME_REACH = 80 * 1024 /* With the largest SVE and SME state. */, PIECE_SIZE = 4096 };
 
-static bool read_thread_file(pid_t pid, pid_t tid, const char *name, struct text *text)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-    return procfs_read(AT_FDCWD, path, text);
-}
-
-bool arm_read_last_call(pid_t pid, pid_t tid, struct call *call)
-{
-    AUTO_TEXT text = {0};
-    struct blocked_thread thread;
-    if (!read_thread_file(pid, tid, "syscall", &text) || !procfs_parse_syscall(text_string(&text), &thread))
-        return false;
-    *call = thread.call;
-    return true;
-}
-
 static uint64_t signal_set(const struct text *status, const char *label)
 {
     const char *line = strstr(text_string(status), label);
@@ -94,7 +77,7 @@ bool arm_prepare_restart(const struct failed_call *call)
     AUTO_TEXT status = {0};
     uint64_t lasting_mask;
     if (!(system_call_traits(call->name) & CALL_FAILS_ON_STOP) ||
-        !read_thread_file(call->pid, call->tid, "status", &status) ||
+        !procfs_read_thread_file(call->pid, call->tid, "status", &status) ||
         ptrace(PTRACE_GETSIGMASK, call->tid, sizeof lasting_mask, &lasting_mask) != 0)
         return false;
     uint64_t mask = signal_set(&status, "\nSigBlk:"), caught = signal_set(&status, "\nSigCgt:");

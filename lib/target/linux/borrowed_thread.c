@@ -1,57 +1,44 @@
 #include "target/linux/borrowed_thread.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/reader.h"
 #include "base/util.h"
+#include "target/linux/procfs.h"
+#include "target/linux/wait_status.h"
 
-enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, TIMEOUT_ARGUMENT = 4 };
+enum { TIMEOUT_ARGUMENT = 3 };
 #define RETRY_INTERVAL (200 * MICROSECOND)
-
-static bool read_thread_file(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-    text[length > 0 ? length - 1 : 0] = '\0';
-    return length > 0;
-}
 
 static pid_t find_thread(pid_t pid, const char *name)
 {
-    char path[32], comm[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
+    AUTO_CLOSE int folder = procfs_open_process(pid);
+    AUTO_FREE char *line = xasprintf("%s\n", name);
+    AUTO_TEXT text = {0};
+    id_vector ids = {0};
     pid_t found = 0;
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && read_thread_file(pid, tid, "comm", comm, sizeof comm) && strcmp(comm, name) == 0)
-            found = tid;
-    }
-    if (folder)
-        closedir(folder);
+    procfs_list_ids(folder, "task", &ids);
+    vector_for_each (id, &ids)
+        if (!found && procfs_read_thread_file(pid, *id, "comm", &text) &&
+            strcmp(text_string(&text), line) == 0)
+            found = *id;
+    vector_deinit(&ids);
     return found;
 }
 
 /* Such a wait starts again after a stop with nothing lost. */
 static bool waits_without_limit(const struct process *process, pid_t tid)
 {
-    char text[256], *rest = text;
-    uint64_t fields[TIMEOUT_ARGUMENT + 1];
-    if (!read_thread_file(process->pid, tid, "syscall", text, sizeof text))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-        fields[i] = strtoull(rest, &rest, 0);
-    return injection_is_futex(injection_abi_for(process->arch), fields[0]) && !fields[TIMEOUT_ARGUMENT];
+    struct call call;
+    return procfs_read_call(process->pid, tid, &call) &&
+           injection_is_futex(injection_abi_for(process->arch), (uint64_t)call.number) &&
+           !call.arguments[TIMEOUT_ARGUMENT];
 }
 
 /* False where the thread has ended. */
@@ -61,12 +48,6 @@ static bool wait_for_stop(pid_t tid, int *status)
     while ((waited = waitpid(tid, status, __WALL)) < 0 && errno == EINTR)
         continue;
     return waited == tid && WIFSTOPPED(*status);
-}
-
-/* The signal that a stop holds back, or 0. */
-static long held_signal(int status)
-{
-    return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
 }
 
 static bool run_to_end_of_call(const struct injection_abi *abi, pid_t tid, struct borrowed_call *call)
@@ -148,10 +129,9 @@ struct error *borrow_thread(struct process *process, const char *name, uint64_t 
     if (!tid || tid == process->pid)
         return error_create("it has no thread named %s", name);
     while (!waits_without_limit(process, tid) || !try_call(process, tid, call)) {
-        struct timespec pause = to_timespec(RETRY_INTERVAL);
         if (clock_now() > deadline || call->child || kill(tid, 0) != 0)
             return error_create("its %s thread is never idle, or cannot be traced", name);
-        nanosleep(&pause, NULL);
+        clock_sleep(RETRY_INTERVAL);
     }
     return NULL;
 }

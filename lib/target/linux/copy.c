@@ -14,8 +14,9 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "target/linux/borrowed_thread.h"
+#include "target/linux/wait_status.h"
 
-enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, SCRATCH_SIZE = 1024, EAGER_POLLS = 50 };
+enum { SCRATCH_SIZE = 1024, EAGER_POLLS = 50 };
 #define BORROW_LIMIT (20 * MILLISECOND)
 #define REAP_LIMIT (2 * SECOND)
 #define CALL_LIMIT SECOND
@@ -43,11 +44,10 @@ static bool wait_for_stop(struct copy *copy, uint64_t deadline, int *status)
     pid_t waited;
     for (int polls = 0; !(waited = waitpid(copy->pid, status, __WALL | WNOHANG)) && clock_now() < deadline;
          polls++) {
-        struct timespec pause = to_timespec(POLL_INTERVAL);
         if (polls < EAGER_POLLS)
             sched_yield();
         else
-            nanosleep(&pause, NULL);
+            clock_sleep(POLL_INTERVAL);
     }
     copy->is_gone = waited < 0 || (waited && !WIFSTOPPED(*status));
     return waited > 0 && !copy->is_gone;

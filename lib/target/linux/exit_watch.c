@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "target/linux/procfs.h"
+#include "target/linux/wait_status.h"
 
 #define RELEASE_LIMIT SECOND
 
@@ -23,11 +24,6 @@ static bool next_stop(struct watch *watch, int *status)
     pid_t waited = watch->is_gone || watch->is_held ? 0 : waitpid(watch->tid, status, __WALL | WNOHANG);
     watch->is_gone |= waited < 0 || (waited && !WIFSTOPPED(*status));
     return waited > 0 && !watch->is_gone;
-}
-
-static void *held_signal(int status)
-{
-    return (void *)(long)(status >> 16 ? 0 : WSTOPSIG(status));
 }
 
 /* gdb takes the first thread first, and then tries ours for ever. */
@@ -46,7 +42,7 @@ static bool is_due(struct exit_watch *public)
         else if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
             ptrace(PTRACE_LISTEN, watch->tid, NULL, NULL);
         else
-            ptrace(PTRACE_CONT, watch->tid, NULL, held_signal(status));
+            ptrace(PTRACE_CONT, watch->tid, NULL, (void *)held_signal(status));
     }
     return watch->is_held || has_other_tracer(watch);
 }
@@ -62,11 +58,10 @@ static void destroy(struct exit_watch *public)
     for (uint64_t deadline = clock_now() + RELEASE_LIMIT;
          !is_free && !watch->is_gone && clock_now() < deadline;) {
         int status;
-        struct timespec pause = to_timespec(100 * MICROSECOND);
         if (next_stop(watch, &status))
-            is_free = ptrace(PTRACE_DETACH, watch->tid, NULL, held_signal(status)) == 0;
+            is_free = ptrace(PTRACE_DETACH, watch->tid, NULL, (void *)held_signal(status)) == 0;
         else
-            nanosleep(&pause, NULL);
+            clock_sleep(100 * MICROSECOND);
     }
     close_indirect(&watch->process_folder);
     free(watch);

@@ -195,6 +195,24 @@ bool procfs_read_status(int folder, struct proc_status *status)
     return procfs_read(folder, "status", &text) && procfs_parse_status(text_string(&text), status);
 }
 
+bool procfs_read_thread_file(int32_t pid, int32_t tid, const char *name, struct text *text)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+    return procfs_read(AT_FDCWD, path, text);
+}
+
+bool procfs_read_call(int32_t pid, int32_t tid, struct call *call)
+{
+    AUTO_TEXT text = {0};
+    struct blocked_thread thread;
+    if (!procfs_read_thread_file(pid, tid, "syscall", &text) ||
+        !procfs_parse_syscall(text_string(&text), &thread))
+        return false;
+    *call = thread.call;
+    return true;
+}
+
 int procfs_open_process(int32_t pid)
 {
     char path[32];

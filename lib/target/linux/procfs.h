@@ -44,6 +44,10 @@ void procfs_join_words(struct text *text);
 bool procfs_read(int folder, const char *name, struct text *text);
 bool procfs_read_stat(int folder, struct proc_stat *stat);
 bool procfs_read_status(int folder, struct proc_status *status);
+/* A file of /proc/PID/task/TID, by its path. */
+bool procfs_read_thread_file(int32_t pid, int32_t tid, const char *name, struct text *text);
+/* The call that a thread is blocked or stopped in. */
+bool procfs_read_call(int32_t pid, int32_t tid, struct call *call);
 /* Opens /proc/PID, which then stands for that process even if its PID is reused. */
 int procfs_open_process(int32_t pid);
 
