@@ -119,7 +119,7 @@ static class Freezes
         TypeBuilder type = AppDomain.CurrentDomain
             .DefineDynamicAssembly(new AssemblyName("Generated"), AssemblyBuilderAccess.Run)
             .DefineDynamicModule("Generated").DefineType("Big");
-        for (int i = 0; i < 300; i++) {
+        for (int i = 0; i < 800; i++) {
             ILGenerator il = type.DefineMethod("M" + i, MethodAttributes.Public | MethodAttributes.Static,
                                                typeof(int), new[] { typeof(int) }).GetILGenerator();
             il.Emit(OpCodes.Ldarg_0);
