@@ -224,7 +224,7 @@ def test_fractions_keep_the_total_and_large_counts_stay_exact():
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("content, words", [
-    (b"", "no samples"), (b"Dear reader,\n", "line 1"), (gzip.compress(b"a 1\n"), "gzip"),
+    (b"", "no samples"), (b"Dear reader,\n", "line 1"), (gzip.compress(b"a 1\n", mtime=0), "gzip"),
     (b"PERFILE2h", "perf"), (b"\x7fELF" + bytes(99), "neither"), (MAGIC + struct.pack("<I", 2), "version 2"),
     (MAGIC[:5], "cut short")])
 def test_other_files_are_refused_and_the_old_output_stays(content, words, tmp_path):
