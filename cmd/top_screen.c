@@ -12,10 +12,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* Those that end a program unless caught. The session turns SIGINT, SIGTERM and SIGHUP into an orderly end.
+/*
+ * Those that end a program unless caught. The session turns SIGINT, SIGTERM and SIGHUP into an orderly end,
+ * and the ELF reader needs SIGBUS, to outlive a mapped file that is cut short.
  */
-static const int fatal_signals[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,  SIGFPE,    SIGSEGV,
-                                    SIGUSR1, SIGUSR2, SIGALRM, SIGSYS,  SIGXCPU, SIGVTALRM, SIGPROF};
+static const int fatal_signals[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGFPE,    SIGSEGV, SIGUSR1,
+                                    SIGUSR2, SIGALRM, SIGSYS,  SIGXCPU, SIGVTALRM, SIGPROF};
 
 /* Static, because signal handlers need it. */
 static struct {
