@@ -248,6 +248,20 @@ struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, cons
     return site;
 }
 
+uint64_t site_complete_pc(struct site_cache *cache, uint64_t pc)
+{
+    const struct arch *arch = process_of(cache)->arch;
+    uint64_t guess = arch->complete_pc(&cache->code, pc);
+    const char *name;
+    const struct site *site = site_find(cache, guess, false, &name);
+    struct code_range function;
+    /* Code that keeps a frame pointer is from a perf map, whose bounds have no mode. */
+    if (pc % 4 || !site || site->keeps_frame_pointer || bounds_are_costly(cache, site) ||
+        !site_function(cache, site, &function))
+        return guess;
+    return pc | (function.start & arch->mode_bits);
+}
+
 const struct frame_rule *site_analyse(struct site_cache *cache, struct site *site, bool needs_stack_pointer)
 {
     struct frame_rule **analysis = &site->analyses[needs_stack_pointer];

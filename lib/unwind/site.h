@@ -46,6 +46,8 @@ struct site *site_find(struct site_cache *cache, uint64_t pc, bool in_call, cons
 
 /* The function around the site, as addresses in the process. */
 bool site_function(const struct site_cache *cache, const struct site *site, struct code_range *function);
+/* Sets the mode bits of a pc that came without: by its function where that is known, or else by the code. */
+uint64_t site_complete_pc(struct site_cache *cache, uint64_t pc);
 /* NULL where the analysis is not sure. */
 const struct frame_rule *site_analyse(struct site_cache *cache, struct site *site, bool needs_stack_pointer);
 /* UNASKED where the code cannot be read, as after the process's end. */

@@ -69,7 +69,7 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
     uint64_t generation = space_generation(space);
     size_t certain_count = SIZE_MAX, interrupted_count = 0;
     if (registers->lacks_mode)
-        frame->registers.pc = stepper.arch->complete_pc(&unwinder->sites.code, registers->pc);
+        frame->registers.pc = site_complete_pc(&unwinder->sites, registers->pc);
     frame->site = site_find(&unwinder->sites, frame->registers.pc, false, &frame->name);
     while (frame->site && generation == space_generation(space)) {
 

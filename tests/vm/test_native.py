@@ -47,7 +47,7 @@ def test_stacks_are_the_programs_own_chains(guest, flags):
     check_chains(profile, program, process, has_starts="-fno-unwind-tables" not in flags)
 
 
-@pytest.mark.parametrize("flags", ["-s", pytest.param(SIGNED, marks=ARM64)])
+@pytest.mark.parametrize("flags", ["-s", pytest.param(SIGNED, marks=ARM64), pytest.param("-marm -Os", marks=ARMHF)])
 def test_perf_engine(guest, flags):
     program = guest.build("known_chain.c", flags)
     process = guest.start(program.path)

@@ -198,10 +198,20 @@ static bool find_function_in_code(struct elf_object *elf, uint64_t address, stru
     return code_map_find_function(&elf->code_map, &elf->files[MAIN_FILE], address, within, function);
 }
 
+/* An unwind entry does not say which instruction set its code is in. */
+static bool find_function_by_entry(struct elf_object *elf, uint64_t address, struct code_range *function)
+{
+    if (!find_frame_range(elf, address, function))
+        return false;
+    if (elf->object.arch->complete_pc)
+        function->start = elf->object.arch->complete_pc(elf->object.contents, function->start);
+    return true;
+}
+
 static bool find_function(struct object *object, uint64_t address, struct code_range *function)
 {
     return find_named_function(elf_of(object), address, function) ||
-           find_frame_range(elf_of(object), address, function) ||
+           find_function_by_entry(elf_of(object), address, function) ||
            find_function_in_code(elf_of(object), address, function);
 }
 
