@@ -195,6 +195,15 @@ def test_a_corrupt_file_costs_at_most_its_stacks(tmp_path, seed):
     assert profile_of(tmp_path / "app", "--lines", env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}).total > 30
 
 
+@pytest.mark.sanitized
+@pytest.mark.parametrize("section", [".debug_str", ".debug_line_str"])
+def test_strings_that_never_end(tmp_path, section):
+    run("objcopy", f"--dump-section={section}={tmp_path}/strings", shapes("-g"), tmp_path / "app")
+    (tmp_path / "strings").write_bytes(b"x" * (tmp_path / "strings").stat().st_size)
+    run("objcopy", f"--update-section={section}={tmp_path}/strings", tmp_path / "app")
+    assert profile_of(tmp_path / "app", "--lines").share(lambda stack: ";leaf" in ";".join(stack)) > 0.5
+
+
 @pytest.mark.parametrize("instructions", ["0x07,0x80,0x80,0x80,0x38", "0x07,0xff,0x07" + ",0x0a" * 60000],
                          ids=["huge register", "endless remembering"])
 @pytest.mark.parametrize("section", [".eh_frame", ".debug_frame"])

@@ -241,6 +241,28 @@ static void hide_unused_sections(const struct elf_file *file)
     }
 }
 
+/*
+ * libdw takes the end of a string on trust. A sound section ends in a zero already, apart from a last unit
+ * that has no entries to lose.
+ */
+static void end_strings(const struct elf_file *file)
+{
+    size_t names;
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
+        return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+        bool has_strings = name && strstr(name, "debug_") && !strstr(name, "_offsets") &&
+                           (strstr(name, "_str") || strstr(name, "_info"));
+        Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+        char *last = data && data->d_buf && data->d_size ? (char *)data->d_buf + data->d_size - 1 : NULL;
+        if (last && *last)
+            *last = '\0';
+    }
+}
+
 Dwarf *elf_file_dwarf(struct elf_file *file)
 {
     if (file->tried_dwarf || !file->elf)
@@ -249,5 +271,7 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
     hide_unused_sections(file);
     if (prepare_compressed_sections(file))
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (file->dwarf)
+        end_strings(file);
     return file->dwarf;
 }
