@@ -117,7 +117,7 @@ def test_a_nameless_function_is_its_start_and_never_its_neighbour(tmp_path):
 @pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=lld", "-static"])
 def test_plt_entries_bear_the_name_of_what_they_call(flags):
     profile = record("-r4999", "--", build("native/stubs.c", "-fno-builtin", flags), 0.3)
-    stubs = {stack[-2:] for stack in profile.stacks if stack[-2].startswith("calls_") and re.search("[@+]", stack[-1])}
+    stubs = {stack[-2:] for stack in profile.stacks if re.search(r";calls_\w+;(stubs\+|.*@)", ";".join(stack))}
     assert ("calls_strlen", "strlen@plt") in stubs, profile
     assert stubs <= {("calls_strlen", "strlen@plt"), ("calls_labs", "labs@plt")}
 

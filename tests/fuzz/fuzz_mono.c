@@ -112,7 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct space *space = space_create(&process, NULL);
     /* That search is slow. */
     read_tables(space, &heap, data[0] >= 240);
-    read_bytes(space, data + 1, size - 1);
+    AUTO_FREE uint8_t *aligned = xmemdup(data + 1, size - 1);
+    read_bytes(space, aligned, size - 1);
     space_destroy(space);
     return 0;
 }
