@@ -63,10 +63,16 @@ static uint64_t root_domain(const struct jit_tables *tables)
     return remote_pointer(tables->remote, tables->layout->root_domain);
 }
 
+/* 0 where the list is not that long. */
 static uint32_t domain_count(const struct jit_tables *tables)
 {
-    tables->remote->failed = false;
-    return remote_u16(tables->remote, tables->layout->domain_count);
+    struct remote *remote = tables->remote;
+    remote->failed = false;
+    uint32_t count = remote_u16(remote, tables->layout->domain_count);
+    if (count)
+        remote_pointer(remote,
+                       remote_pointer(remote, tables->layout->domain_list) + (count - 1) * remote->word);
+    return remote->failed ? 0 : count;
 }
 
 /* The root domain is the first. 0 for a free slot. */
