@@ -117,9 +117,10 @@ def check_against_printed_statistics(stats, output):
     printed = {name: float(value) for name, value in
                re.findall(r"^(\S.*?) *: ([\d.]+)(?: ms)?$", output.split("JIT statistics")[1], re.M)}
     assert len(stats["counters"]) > 170 and set(stats["counters"]) <= set(printed)
-    # The last of the shutdown frees memory, and counts that.
+    # The last of the shutdown frees memory, and counts that. On 32 bits Mono reads the counters of dynamic code as
+    # twice their size, and so with a neighbouring variable.
     for name, value in stats["counters"].items():
-        if not re.search("Valloc|domain|space allocated|Hazard|Coop|HashTable|Memgov", name):
+        if not re.search("Valloc|domain|space allocated|Hazard|Coop|HashTable|Memgov|Dynamic code", name):
             assert value == pytest.approx(printed[name], abs=0.006), name
     trampolines = stats["trampolines"]
     assert trampolines["jit"] + trampolines["aot"] == printed["JIT trampolines"]
