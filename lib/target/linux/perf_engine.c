@@ -160,7 +160,7 @@ static void take_sample(struct target *target, struct thread *thread, const stru
         perf->debt -= perf->debt > 0;
         thread->last_stack = RUNNING_STACK;
         thread_count(target, thread, sample->time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
-    } else if ((perf->debt += FAILURE_DEBT) > MAX_DEBT) {
+    } else if (!perf_join_is_too_new(&perf->join, sample->time) && (perf->debt += FAILURE_DEBT) > MAX_DEBT) {
         perf->stopping_until =
             clock_now() + (STOPPING_TIME << MIN(perf->stopping_spells, MAX_STOPPING_DOUBLINGS));
         perf->stopping_spells++;
@@ -289,12 +289,12 @@ void perf_thread_cancel_sample(struct target *target, struct thread *thread)
     thread->perf->activity = IDLE;
 }
 
-/* Well off the nominal period, and by turns above and below it, so that no beat stays in step. */
+/* Well off the nominal rate, and by turns above and below it, so that no beat stays in step. */
 static void draw_period(struct target *target, struct perf_thread *perf)
 {
-    uint64_t period = target->options.period,
-             offset = period / 12 + random_below(&target->random, period / 6);
-    perf_event_enable(&perf->event, perf->event.settings.period < period ? period + offset : period - offset);
+    uint64_t period = target->options.period, thousandths = 80 + random_below(&target->random, 170);
+    thousandths = perf->event.settings.period < period ? 1000 - thousandths : 1000 + thousandths;
+    perf_event_enable(&perf->event, period * 1000 / thousandths);
     perf->period_time = target->tick_time;
     perf->period_uses = 0;
 }

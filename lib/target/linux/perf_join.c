@@ -71,3 +71,8 @@ bool perf_join_walk(struct perf_join *join, struct target *target, struct thread
     return rest_is_unchanged(join, &capture->stacks[0]) ||
            walk_with(target, thread, capture, &join->earlier).fingerprint == outcome->fingerprint;
 }
+
+bool perf_join_is_too_new(const struct perf_join *join, uint64_t sample_time)
+{
+    return !join->earlier.time && join->later.time > sample_time;
+}

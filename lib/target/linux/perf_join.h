@@ -22,3 +22,5 @@ void perf_join_deinit(struct perf_join *join);
 /* Walks the capture with the rest of its stack. Returns whether that walk can be believed. */
 bool perf_join_walk(struct perf_join *join, struct target *target, struct thread *thread,
                     struct capture *capture, struct walk_outcome *outcome);
+/* Whether a sample is from before the first reading, so that its failure says nothing of those to come. */
+bool perf_join_is_too_new(const struct perf_join *join, uint64_t sample_time);
