@@ -52,10 +52,10 @@ class Run:
 
     def __init__(self, *command, **options):
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
-            start = time.monotonic()
+            self.start = time.monotonic()
             process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=messages, **options)
             _, status, usage = os.wait4(process.pid, 0)
-            self.seconds = time.monotonic() - start
+            self.seconds = time.monotonic() - self.start
             output.seek(0)
             messages.seek(0)
             self.output = output.read(1000).decode(errors="replace")
@@ -70,8 +70,13 @@ def record(engine, pid, seconds, *options, **settings):
 
 
 def perf_record(pid, seconds, copy):
-    return Run("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F999", f"--call-graph=dwarf,{copy}", "-o", PERF_DATA,
-               "-p", pid, *(["--", "sleep", seconds] if seconds else []))
+    """perf is slow to start and to end, so its command says when the sampling began."""
+    timer = ["--", "sh", "-c", f"date +%s.%N; exec sleep {seconds}"] if seconds else []
+    run = Run("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F999", f"--call-graph=dwarf,{copy}", "-o", PERF_DATA,
+              "-p", pid, *timer)
+    if seconds:
+        run.start = float(run.output) - time.time() + time.monotonic()
+    return run
 
 
 def perf_to_text(pid, seconds, copy):
@@ -109,20 +114,18 @@ def heading(*cells):
 
 def missing_percent(target, sample):
     """The median of the target's own 20 ms windows, most of which the host's noise misses, in the midst of a run."""
-    start = time.monotonic()
-    sample()
-    end, windows = time.monotonic(), []
+    start, windows = sample().start, []
     while True:
         moment, share = map(float, target.stdout.readline().split())
-        if moment > end - 0.45:
+        if moment > start + 1.4:
             return 100 * statistics.median(windows)
-        if moment > max(start + 0.4, end - 1.6):
+        if moment > start + 0.4:
             windows.append(share)
 
 
 def time_taken(target, samplers):
     """For each sampler, less what went missing in the same round with none."""
-    samplers = [lambda: time.sleep(1.2), *samplers]
+    samplers = [lambda: Run("sleep", 1.5), *samplers]
     none, *found = by_turns({sample: lambda s=sample: missing_percent(target, s) for sample in samplers}).values()
     return [[value - noise for value, noise in zip(values, none)] for values in found]
 
@@ -213,10 +216,10 @@ def real():
                     "bare": lambda pid: Run(REFERENCE, "bare", pid, 999, 60),
                     "rival": lambda pid: perf_to_text(pid, None, copy)}
         found[name] = by_turns({key: lambda s=sample: run_under(command, s) for key, sample in samplers.items()})
-    heading("% longer at 999 Hz", "ptrace engine", "bare loop", "perf engine", "perf")
+    heading("% longer at 999 Hz, fastest against fastest", "ptrace engine", "bare loop", "perf engine", "perf")
     for name, runs in found.items():
-        row(name, *(spread([100 * (run[0] / alone[0] - 1) for run, alone in zip(runs[key], runs["none"])])
-                    for key in ("ptrace", "bare", "perf", "rival")))
+        fastest = {key: min(seconds for seconds, _ in values) for key, values in runs.items()}
+        row(name, *(f"{100 * (fastest[key] / fastest['none'] - 1):.1f}" for key in ("ptrace", "bare", "perf", "rival")))
     heading("own CPU for a whole run at 999 Hz, ms", "ptrace", "perf engine", "perf record + script", "ratios")
     for name, runs in found.items():
         ptrace, perf, rival = ([1000 * run[1] for run in runs[key]] for key in ("ptrace", "perf", "rival"))
