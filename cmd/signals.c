@@ -58,7 +58,7 @@ int signals_wait_for_command(int pid, bool quiet)
             terminal_say("sampling is over; waiting for the command (PID %d) to end", pid);
             has_explained = true;
         }
-        clock_sleep(MIN(CHECK_INTERVAL, (now - start) / 2 + 100 * MICROSECOND));
+        sleep_for(MIN(CHECK_INTERVAL, (now - start) / 2 + 100 * MICROSECOND));
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

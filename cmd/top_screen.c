@@ -115,8 +115,8 @@ static void suspend(void)
     kill(getpid(), SIGTSTP);
     sigset_t pending;
     for (int i = 0; i < MAX_CHECKS && sigpending(&pending) == 0 && sigismember(&pending, SIGTSTP); i++)
-        clock_sleep(20 * MILLISECOND);
-    clock_sleep(20 * MILLISECOND);
+        sleep_for(20 * MILLISECOND);
+    sleep_for(20 * MILLISECOND);
     catch_suspend_requests();
 }
 

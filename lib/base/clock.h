@@ -31,7 +31,7 @@ static inline uint64_t clock_now(void)
 }
 
 /* A signal may end it early. */
-static inline void clock_sleep(uint64_t duration)
+static inline void sleep_for(uint64_t duration)
 {
     struct timespec time = to_timespec(duration);
     nanosleep(&time, NULL);

@@ -21,7 +21,7 @@ static unsigned installations;
 
 static void nap(void)
 {
-    clock_sleep(100 * MICROSECOND);
+    sleep_for(100 * MICROSECOND);
 }
 
 /* Whoever comes first resumes the thread, and nobody does so twice. */

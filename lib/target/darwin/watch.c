@@ -101,7 +101,7 @@ bool watch_follow_exec(struct watch *watch, struct sampling *sampling)
             *watch = (struct watch){.task = task};
             return true;
         }
-        clock_sleep(MILLISECOND);
+        sleep_for(MILLISECOND);
     }
     if (error && is_still_there(&old))
         warnings_add(sampling->options.warnings, "after an exec, %s", error->message);

@@ -131,7 +131,7 @@ struct error *borrow_thread(struct process *process, const char *name, uint64_t 
     while (!waits_without_limit(process, tid) || !try_call(process, tid, call)) {
         if (clock_now() > deadline || call->child || kill(tid, 0) != 0)
             return error_create("its %s thread is never idle, or cannot be traced", name);
-        clock_sleep(RETRY_INTERVAL);
+        sleep_for(RETRY_INTERVAL);
     }
     return NULL;
 }

@@ -47,7 +47,7 @@ static bool wait_for_stop(struct copy *copy, uint64_t deadline, int *status)
         if (polls < EAGER_POLLS)
             sched_yield();
         else
-            clock_sleep(POLL_INTERVAL);
+            sleep_for(POLL_INTERVAL);
     }
     copy->is_gone = waited < 0 || (waited && !WIFSTOPPED(*status));
     return waited > 0 && !copy->is_gone;

@@ -61,7 +61,7 @@ static void destroy(struct exit_watch *public)
         if (next_stop(watch, &status))
             is_free = ptrace(PTRACE_DETACH, watch->tid, NULL, (void *)held_signal(status)) == 0;
         else
-            clock_sleep(100 * MICROSECOND);
+            sleep_for(100 * MICROSECOND);
     }
     close_indirect(&watch->process_folder);
     free(watch);
