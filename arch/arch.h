@@ -35,6 +35,9 @@ struct arch {
     bool (*analyse)(const struct code_query *query, struct frame_rule *rule);
     /* Whether a call ends at this address. The callee is 0 for an indirect call. */
     bool (*follows_call)(struct memory *code, uint64_t return_address, uint64_t *callee);
+    /* Whether compilers take a call of this for a plain instruction, and so put it in prologues. May be NULL.
+     */
+    bool (*is_called_anywhere)(struct memory *code, uint64_t callee);
     /* Whether a PLT entry starts at this address; gives the slot that it jumps through. */
     bool (*find_stub_slot)(struct memory *code, uint64_t address, uint64_t *slot);
     /* The frame-pointer layouts that code at pc may use, likeliest first. Returns their number. */

@@ -154,6 +154,13 @@ static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot
     return true;
 }
 
+/* __aeabi_read_tp, which begins with the address of the kernel's helper or with a read of the register. */
+static bool is_called_anywhere(struct memory *code, uint64_t callee)
+{
+    uint64_t first;
+    return memory_read_word(code, callee, 4, &first) && (first == 0xe3e00a0f || first == 0xee1d0f70);
+}
+
 const struct arch arch_arm = {
     .name = "ARM",
     .elf_machine = ELF_MACHINE_ARM,
@@ -167,6 +174,7 @@ const struct arch arch_arm = {
     .has_inexact_tables = true,
     .analyse = analyse,
     .follows_call = arm_follows_call,
+    .is_called_anywhere = is_called_anywhere,
     .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,

@@ -155,10 +155,12 @@ static void analyse(struct site_cache *cache, const struct site *site, bool need
 static void check_against_code(struct site_cache *cache, struct site *site)
 {
     const struct arch *arch = process_of(cache)->arch;
-    if (site->in_call || !arch->has_inexact_tables || site->stated.kind != RULE_OFFSETS ||
+    if (!arch->has_inexact_tables || site->stated.kind != RULE_OFFSETS ||
         cache->options.method != UNWIND_AUTO)
         return;
-    analyse(cache, site, false, true, &site->stated);
+    if (!site->in_call || (arch->is_called_anywhere && site_follows_call(cache, site) == YES &&
+                           site->callee && arch->is_called_anywhere(&cache->code, site->callee)))
+        analyse(cache, site, false, true, &site->stated);
 }
 
 static bool find_stated_rule(struct site_cache *cache, struct site *site, const struct managed_code *code)

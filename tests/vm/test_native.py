@@ -65,6 +65,15 @@ def test_a_sample_in_the_floating_point_trap_skips_no_frame(guest, flags):
     assert all(has_chain(stack, "handler", "middle", "scale") for stack in profile.stacks if "scale" in stack), profile
 
 
+@pytest.mark.only("armel")
+def test_a_call_in_the_midst_of_a_prologue_skips_no_frame(guest):
+    process = guest.start(guest.build("prologue_call.c", "-funwind-tables").path)
+    profile = guest.record(f"--engine=ptrace -r 1499 -d 0.1 -p {process.pid}", samples=100)
+    guest.assert_whole(profile)
+    assert profile.count(lambda stack: "early" in stack[:-1]), profile
+    assert all(has_chain(stack, "outer", "middle", "early") for stack in profile.stacks if "early" in stack), profile
+
+
 @ARM64
 def test_return_addresses_are_really_signed(guest):
     assert "paca" in guest.shell("grep Features /proc/cpuinfo").stdout.split()
