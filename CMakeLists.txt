@@ -57,12 +57,16 @@ function(unspool_find name header package)
   target_link_libraries(ext::${name} INTERFACE ${${library}})
 endfunction()
 
-# Makes the current folder, and the SUBFOLDERS named, the target unspool_NAME. It sees the headers of the
+# Makes the current folder, and all below the SUBFOLDERS named, the target unspool_NAME. It sees the headers of the
 # layers that it USES and no others, so that a wrong dependency fails the build.
 function(unspool_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;LINKS;SUBFOLDERS;EXCEPT")
   list(TRANSFORM LAYER_SUBFOLDERS APPEND "/*.c")
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c ${LAYER_SUBFOLDERS})
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  if(LAYER_SUBFOLDERS)
+    file(GLOB_RECURSE nested CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${LAYER_SUBFOLDERS})
+    list(APPEND sources ${nested})
+  endif()
   if(LAYER_EXCEPT)
     list(REMOVE_ITEM sources ${LAYER_EXCEPT})
   endif()
@@ -76,7 +80,7 @@ function(unspool_layer name)
 endfunction()
 
 foreach(folder lib/base arch lib/object lib/space lib/unwind lib/runtime lib/symbol lib/target lib/profile
-               lib/format lib/sampler cmd cmd/install)
+               lib/analysis lib/format lib/sampler cmd cmd/install)
   add_subdirectory(${folder})
 endforeach()
 

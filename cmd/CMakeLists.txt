@@ -3,7 +3,7 @@ unspool_find(ncursesw curses.h libncurses-dev)
 unspool_find(tinfo term.h libncurses-dev tinfow ncursesw)
 
 # Objects, so that the tests can link the same commands to another back end.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/layers/cmd)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/layers/cmd/cmd SYMBOLIC)
 add_library(unspool_cmd OBJECT ${sources})

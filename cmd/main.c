@@ -6,7 +6,8 @@
 #include "base/alloc.h"
 #include "base/util.h"
 #include "cmd/options.h"
-#include "cmd/terminal.h"
+#include "cmd/output/debug_log.h"
+#include "cmd/terminal/terminal.h"
 
 static const struct command *const commands[] = {
     &record_command, &dump_command,   &top_command,        &report_command,
@@ -30,10 +31,17 @@ static struct error *run_command(const struct command *command, int count, char 
     CLEANUP(options_deinit) struct options options = {0};
     bool wants_help = false;
     TRY(options_parse(command, count, arguments, &options, &wants_help));
-    if (!wants_help)
-        return command->run(&options, status);
-    options_print_help(command);
-    return NULL;
+    if (wants_help) {
+        options_print_help(command);
+        return NULL;
+    }
+    CLEANUP(debug_log_close) struct debug_log log = {0};
+    if (options.debug_log_path) {
+        TRY(debug_log_open(&log, options.debug_log_path));
+        options.debug_log = &log.outlet;
+        warnings_add(options.debug_log, "unspool %s %s", UNSPOOL_VERSION, command->name);
+    }
+    return command->run(&options, status);
 }
 
 static struct error *dispatch(int count, char **words, int *status)

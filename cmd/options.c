@@ -12,7 +12,7 @@
 enum { DEFAULT_RATE = 99, MAX_RATE = 10000, LONG_ONLY = 256 };
 
 static const struct option_row {
-    enum option_flag flag;
+    uint64_t flag;
     char letter;
     const char *name;
     const char *value; /* For a choice, its words in the order of the enum. */
@@ -28,6 +28,17 @@ static const struct option_row {
     {OPTION_ENGINE, 0, "engine", "auto|ptrace|perf", "how samples are taken"},
     {OPTION_UNWIND, 0, "unwind", "auto|dwarf|fp|libunwind", "force one way of walking stacks"},
     {OPTION_MONO, 0, "mono", "auto|read|map|pmip", "where Mono's method names come from"},
+    {OPTION_RUNTIMES, 0, "runtimes", "LIST",
+     "whose own tables are read: auto, none, or a list such as jvm,go"},
+    {OPTION_CORE, 0, "core", "FILE", "read a core file in place of a process"},
+    {OPTION_FOCUS, 0, "focus", "REGEX", "keep only the samples that have such a frame"},
+    {OPTION_HIDE, 0, "hide", "REGEX", "drop such frames, and keep their samples"},
+    {OPTION_ONLY, 0, "only", "managed|mine", "drop native frames; or libraries' and the system's"},
+    {OPTION_NAMES, 0, "names", "full|short", "short drops namespaces, signatures and generic arguments"},
+    {OPTION_MERGE_THREADS, 0, "merge-threads", NULL, "show numbered threads, such as a pool's, as one"},
+    {OPTION_PROCESSES, 0, "processes", NULL, "add a first frame for the process"},
+    {OPTION_NO_THREAD_FRAME, 0, "no-thread-frame", NULL, "the first frame of folded input is a function"},
+    {OPTION_BY, 0, "by", "share|time", "compare shares of each total, or times (default: share)"},
     {OPTION_LINES, 0, "lines", NULL, "add file:line to frames"},
     {OPTION_ANNOTATE, 0, "annotate", NULL, "add _[j] and _[i] for flamegraph.pl's palettes"},
     {OPTION_SYMBOLS, 0, "symbols", "DIR", "one more place with debug files; repeatable"},
@@ -36,9 +47,14 @@ static const struct option_row {
     {OPTION_OVER, 0, "over", "T", "the shortest stall to list (default: 200ms)"},
     {OPTION_IDLE, 0, "idle", "REGEX", "a frame of the thread's idle wait (default: worked out)"},
     {OPTION_INTERVAL, 0, "interval", "T", "print again this often"},
+    {OPTION_GROUP, 0, "group", NULL, "show threads with the same stack once, with a count"},
+    {OPTION_SAVE, 0, "save", "DIR", "keep a recording of the time around each stall"},
+    {OPTION_HEAP, 0, "heap", NULL, "show the heap's objects by class"},
+    {OPTION_JSON_LINES, 0, "json-lines", NULL, "write one JSON object a line, as things happen"},
     {OPTION_JSON, 0, "json", NULL, "write JSON"},
     {OPTION_NO_CHILDREN, 0, "no-children", NULL, "leave child processes out"},
     {OPTION_NO_RUNTIME_FLAGS, 0, "no-runtime-flags", NULL, "leave a launched command's environment alone"},
+    {OPTION_DEBUG_LOG, 0, "debug-log", "FILE", "write how each stack was walked, and each fall-back"},
     {OPTION_QUIET, 'q', "quiet", NULL, "no progress or summary"},
 };
 
@@ -146,6 +162,32 @@ static struct error *apply(const struct option_row *row, const char *value, stru
         return parse_rate(value, &options->period);
     case OPTION_SYMBOLS:
         return add_folder(&options->symbol_folders, value);
+    case OPTION_RUNTIMES:
+        return runtime_parse_selection(value, &options->disabled_runtimes);
+    case OPTION_FOCUS:
+        list_add(&options->focus, value);
+        break;
+    case OPTION_HIDE:
+        list_add(&options->hide, value);
+        break;
+    case OPTION_CORE:
+        options->core = value;
+        break;
+    case OPTION_SAVE:
+        options->save_folder = value;
+        break;
+    case OPTION_DEBUG_LOG:
+        options->debug_log_path = value;
+        break;
+    case OPTION_ONLY:
+        options->only = choice;
+        break;
+    case OPTION_NAMES:
+        options->names = choice;
+        break;
+    case OPTION_BY:
+        options->by = choice;
+        break;
     case OPTION_THREAD:
         list_add(&options->threads, value);
         break;
@@ -176,6 +218,11 @@ static struct error *apply(const struct option_row *row, const char *value, stru
     return NULL;
 }
 
+static bool takes(const struct command *command, const struct option_row *row)
+{
+    return (command->options | OPTION_DEBUG_LOG) & row->flag;
+}
+
 static int code_of(const struct option_row *row)
 {
     return row->letter ? row->letter : LONG_ONLY + (int)(row - rows);
@@ -187,7 +234,7 @@ static void describe_to_getopt(const struct command *command, struct text *lette
     text_append(letters, command->options & OPTION_RATE ? "-:hF:" : "-:h");
     *names++ = (struct option){"help", no_argument, NULL, 'h'};
     for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
-        if (!(command->options & row->flag))
+        if (!takes(command, row))
             continue;
         *names++ =
             (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(row)};
@@ -198,7 +245,7 @@ static void describe_to_getopt(const struct command *command, struct text *lette
 
 static struct error *check_operands(const struct command *command, const struct options *options)
 {
-    int sources = !!options->pid + !!options->command + !!options->files.count;
+    int sources = !!options->pid + !!options->command + !!options->files.count + !!options->core;
     if ((command->options & OPTION_PID) && sources != 1)
         return error_usage("%s; usage: unspool %s %s", sources ? "more than one target" : "no target given",
                            command->name, command->operands);
@@ -255,6 +302,8 @@ void options_deinit(struct options *options)
 {
     vector_deinit(&options->files);
     vector_deinit(&options->threads);
+    vector_deinit(&options->focus);
+    vector_deinit(&options->hide);
     vector_deinit(&options->symbol_folders);
 }
 
@@ -262,7 +311,7 @@ void options_print_help(const struct command *command)
 {
     printf("Usage: unspool %s %s\n\n%s.\n\nOptions:\n", command->name, command->operands, command->summary);
     for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
-        if (!(command->options & row->flag))
+        if (!takes(command, row))
             continue;
         AUTO_TEXT form = {0};
         if (row->letter)

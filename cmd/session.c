@@ -6,14 +6,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "cmd/output/summary.h"
 #include "cmd/signals.h"
-#include "cmd/summary.h"
-#include "cmd/terminal.h"
+#include "cmd/terminal/terminal.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
 
-enum { STACKS_BEFORE_SWEEP = 1 << 18 };
+enum { STACKS_BEFORE_COMPACTION = 1 << 18 };
 
 struct held_warnings {
     struct warnings warnings;
@@ -40,37 +40,39 @@ static struct sampler_options translate(const struct options *options, const str
         .pid = options->pid,
         .command = options->command,
         .stdout_to_stderr = hooks->result_on_stdout,
-        .set_runtime_flags = !options_has(options, OPTION_NO_RUNTIME_FLAGS),
         .follow_children = !options_has(options, OPTION_NO_CHILDREN) && !hooks->snapshot,
         .snapshot = hooks->snapshot,
         .duration = options->duration,
         .period = options->period,
         .threads = options->threads.items,
-        .mode = options->mode,
+        .mode = hooks->snapshot ? MODE_WALL : options->mode,
         /* Setting perf events up takes longer than one stop of each running thread. */
         .engine = hooks->snapshot && options->engine == ENGINE_AUTO ? ENGINE_PTRACE : options->engine,
         .unwind = options->unwind,
-        .mono = options->mono,
+        .runtimes = {.disabled = options->disabled_runtimes,
+                     .mono = options->mono,
+                     .set_launch_flags = !options_has(options, OPTION_NO_RUNTIME_FLAGS)},
+        .debug_log = options->debug_log,
         .search = {options->symbol_folders.items},
         .warnings = terminal_warnings(),
     };
 }
 
 /* Returns the size at which to sweep again. */
-static size_t sweep_stacks(struct sampler *sampler, struct profile *profile, struct session_hooks *hooks)
+static size_t compact_stacks(struct sampler *sampler, struct profile *profile, struct session_hooks *hooks)
 {
-    CLEANUP(stack_sweep_deinit) struct stack_sweep sweep;
-    stack_sweep_init(&sweep, profile);
-    sampler_keep_stacks(sampler, &sweep);
-    hooks->keep_stacks(hooks, &sweep);
-    return MAX(2 * profile->stacks.count, (size_t)STACKS_BEFORE_SWEEP);
+    CLEANUP(stack_compaction_deinit) struct stack_compaction compaction;
+    stack_compaction_init(&compaction, profile);
+    sampler_keep_stacks(sampler, &compaction);
+    hooks->keep_stacks(hooks, &compaction);
+    return MAX(2 * profile->stacks.count, (size_t)STACKS_BEFORE_COMPACTION);
 }
 
 static struct error *follow(struct sampler *sampler, struct profile *profile, struct session_hooks *hooks,
                             bool shows_progress)
 {
     uint64_t shown_time = 0;
-    size_t sweep_size = STACKS_BEFORE_SWEEP;
+    size_t compaction_size = STACKS_BEFORE_COMPACTION;
     for (bool has_ended = false; !has_ended;) {
         bool stop = signals_stop_requested();
         if (stop)
@@ -80,8 +82,8 @@ static struct error *follow(struct sampler *sampler, struct profile *profile, st
             TRY(hooks->idle(hooks, &stop));
         if (stop)
             sampler_stop(sampler);
-        if (hooks->keep_stacks && profile->stacks.count >= sweep_size)
-            sweep_size = sweep_stacks(sampler, profile, hooks);
+        if (hooks->keep_stacks && profile->stacks.count >= compaction_size)
+            compaction_size = compact_stacks(sampler, profile, hooks);
         if (shows_progress && profile->settings.duration >= shown_time + PROGRESS_INTERVAL) {
             shown_time = profile->settings.duration;
             terminal_progress("%" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends", shown_time / SECOND,
@@ -104,7 +106,7 @@ static struct error *close_stdout(void)
 
 static struct error *check_system(const struct options *options)
 {
-    if (options->unwind == UNWIND_FOREIGN && !target_foreign_step())
+    if (options->unwind == UNWIND_LIBUNWIND && !target_libunwind_step())
         return error_usage("libunwind is not used on this system; leave --unwind out");
     if (options_has(options, OPTION_LINES) && !target_has_source_lines())
         terminal_say("--lines adds nothing on this system, where debug files are read only for names");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "profile/stack_sweep.h"
+#include "profile/stack_compaction.h"
 
 struct session_hooks {
     struct profile_sink *sink;
@@ -14,7 +14,7 @@ struct session_hooks {
     /* Writes the result. Called once sampling has ended, before the summary. May be NULL. */
     struct error *(*finish)(struct session_hooks *self);
     /* Where this is set, stacks are swept out now and then, and it keeps those that it needs. */
-    void (*keep_stacks)(struct session_hooks *self, struct stack_sweep *sweep);
+    void (*keep_stacks)(struct session_hooks *self, struct stack_compaction *compaction);
     bool result_on_stdout; /* So a launched command's stdout goes to stderr. */
     bool owns_terminal;    /* No progress line, and warnings wait until after `finish`. */
     bool snapshot;         /* One sample of every thread, and no summary. */

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "cmd/terminal.h"
+#include "cmd/terminal/terminal.h"
 
 /* Time for a command that got the same signal as we did to end. */
 #define GRACE_TIME SECOND

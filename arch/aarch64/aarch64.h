@@ -1,7 +1,7 @@
 /* AArch64's registers, by DWARF number, and what its files share. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/analysis/instruction.h"
 
 enum {
     AARCH64_FP = 29,

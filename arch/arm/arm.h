@@ -1,7 +1,7 @@
 /* 32-bit ARM's registers, by DWARF number, and what its files share. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/analysis/instruction.h"
 
 enum {
     ARM_THUMB_FP = 7,

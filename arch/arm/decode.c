@@ -1,9 +1,9 @@
 /* Decodes ARM and Thumb instructions in their place: IT blocks, literal pools, and the idioms for jumps. */
 #include <string.h>
 
+#include "arch/analysis/code_reader.h"
 #include "arch/arm/operations.h"
 #include "arch/arm/switch.h"
-#include "arch/code_reader.h"
 
 enum { CONDITION_ALWAYS = 14, IT_BLOCK_MAX_SIZE = 16, THUMB_RETURN = 0x4770 };
 

@@ -3,9 +3,9 @@
  * sweeps over one function after another: each ends where nothing runs on, jumps further, or still has
  * literals to come.
  */
+#include "arch/analysis/code_buffer.h"
+#include "arch/analysis/code_reader.h"
 #include "arch/arm/switch.h"
-#include "arch/code_buffer.h"
-#include "arch/code_reader.h"
 #include "base/util.h"
 
 enum {

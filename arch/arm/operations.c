@@ -1,7 +1,7 @@
 /* Turns what capstone says of an ARM or Thumb instruction into its effects on registers and the stack. */
 #include "arch/arm/operations.h"
 
-#include "arch/disassembler.h"
+#include "arch/analysis/disassembler.h"
 
 enum { NO_REGISTER = 0xff };
 

@@ -1,6 +1,6 @@
-#include "arch/accessor.h"
+#include "arch/analysis/accessor.h"
 
-#include "arch/disassembler.h"
+#include "arch/analysis/disassembler.h"
 #include "base/util.h"
 
 static uint8_t dwarf_number(unsigned reg)

@@ -1,7 +1,7 @@
 /* Translates x86-64 instructions for code analysis. */
 #include <string.h>
 
-#include "arch/disassembler.h"
+#include "arch/analysis/disassembler.h"
 #include "arch/x86_64/x86_64.h"
 
 #include "base/util.h"
@@ -211,7 +211,11 @@ static bool translate(struct memory *code, const cs_insn *insn, struct instructi
     case X86_INS_HLT:
     case X86_INS_UD0:
     case X86_INS_UD2:
+#if CS_API_MAJOR >= 5
+    case X86_INS_UD1:
+#else
     case X86_INS_UD2B:
+#endif
     case X86_INS_LJMP:
     case X86_INS_RETF:
     case X86_INS_RETFQ:

@@ -1,7 +1,7 @@
 /* Code that is not entered by a call, so that the analysis of functions does not apply. */
 #include <string.h>
 
-#include "arch/code_reader.h"
+#include "arch/analysis/code_reader.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/util.h"
 

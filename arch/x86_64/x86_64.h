@@ -1,7 +1,7 @@
 /* What the files of arch/x86_64 share. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/analysis/instruction.h"
 
 /* DWARF numbers. */
 enum {

@@ -30,6 +30,13 @@ static inline uint64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+/* What decisions take the time from, so that tests and replays can set it. */
+struct clock {
+    uint64_t (*now)(struct clock *self);
+};
+
+extern struct clock monotonic_clock;
+
 /* A signal may end it early. */
 static inline void sleep_for(uint64_t duration)
 {

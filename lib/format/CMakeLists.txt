@@ -1,4 +1,4 @@
-unspool_layer(format USES profile LINKS ext::z)
+unspool_layer(format USES analysis LINKS ext::z)
 
 file(GLOB page CONFIGURE_DEPENDS page/*)
 add_custom_command(

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "format/folded.h"
-#include "profile/functions.h"
+#include "profile/views/functions.h"
 
 enum { TABLE_ROWS = 20 };
 enum measure { SELF, TOTAL };

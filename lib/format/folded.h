@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/call_tree.h"
+#include "profile/views/call_tree.h"
 
 /* The tree has the folded style. `before`, unless NULL, has a first count for each node. */
 void write_folded_lines(const struct call_tree *tree, const uint64_t *before, FILE *stream);

@@ -1,12 +1,12 @@
 /* One offline page: the files of page/ around the profile as JSON. page/profile.js describes that. */
 #include <inttypes.h>
 
+#include "analysis/time_split.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "format/escape.h"
 #include "format/format.h"
 #include "format/shade.h"
-#include "profile/time_split.h"
 
 extern const unsigned char page_before_profile[], page_after_profile[];
 
@@ -101,7 +101,7 @@ static void put_runs(const struct page *page)
         const struct tally_row *row = &report->tally.rows.items[run->row];
         struct sample sample = {run->first, row->thread, row->stack, run->weight, run->state};
         struct stack_activity found = activity_of_sample(&cache, page->profile, &sample);
-        saw_mono |= found.in_mono;
+        saw_mono |= found.runtime != 0;
         fprintf(stream, "%s%u,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64,
                 run > report->timeline.runs.items ? "," : "",
                 page->numbers[page->tree.row_nodes.items[run->row]], run->weight, found.activity,

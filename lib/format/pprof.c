@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "format/format.h"
-#include "profile/varint.h"
+#include "profile/recording/varint.h"
 
 /* Field numbers, by message. */
 enum {

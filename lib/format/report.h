@@ -1,9 +1,9 @@
 /* A sink that gathers what a format needs to know of the samples. */
 #pragma once
 
-#include "profile/call_tree.h"
-#include "profile/stall.h"
-#include "profile/timeline.h"
+#include "analysis/stalls/finder.h"
+#include "profile/views/call_tree.h"
+#include "profile/views/timeline.h"
 
 enum report_detail { DETAIL_TOTALS, DETAIL_TIMES, DETAIL_STALLS };
 

@@ -1,7 +1,7 @@
 /* What a box in a flame graph is coloured by. The page's script knows these numbers. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/views/call_tree.h"
 
 enum shade { SHADE_NATIVE, SHADE_MANAGED, SHADE_INLINED, SHADE_WAITING, SHADE_OTHER, SHADE_COUNT };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "format/report.h"
-#include "profile/functions.h"
+#include "profile/views/functions.h"
 
 /* Appends "  (in libc.so.6)" or "  (inlined)" where the node's frame has that to say. */
 void append_origin(struct text *line, const struct call_tree *tree, uint32_t node);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "profile/folded_reader.h"
-#include "profile/recording_format.h"
-#include "profile/recording_reader.h"
+#include "profile/folded/reader.h"
+#include "profile/recording/format.h"
+#include "profile/recording/reader.h"
 #include "profile/thread_filter.h"
 
 struct loader {

@@ -9,6 +9,7 @@ void profile_init(struct profile *profile)
     *profile = (struct profile){0};
     vector_push(&profile->modules, {0});
     vector_push(&profile->stacks, {0});
+    vector_push(&profile->locks, {0});
 }
 
 void profile_deinit(struct profile *profile)
@@ -18,7 +19,11 @@ void profile_deinit(struct profile *profile)
     vector_deinit(&profile->frames);
     vector_deinit(&profile->stacks);
     vector_deinit(&profile->threads);
+    vector_deinit(&profile->processes);
+    vector_deinit(&profile->locks);
     string_table_deinit(&profile->frame_index);
+    string_table_deinit(&profile->lock_index);
+    map_deinit(&profile->process_index);
     map_deinit(&profile->module_index);
     map_deinit(&profile->stack_index);
 }
@@ -58,7 +63,9 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 {
     uint64_t key[] = {frame->address, (uint64_t)frame->name << 32 | frame->file,
                       (uint64_t)frame->line << 32 | frame->module,
-                      (uint64_t)frame->kind << 2 | (uint64_t)frame->inlined << 1 | frame->nameless};
+                      (uint64_t)frame->runtime << 32 | (uint64_t)frame->roles << 16 |
+                          (uint64_t)frame->kind << 3 | (uint64_t)frame->is_bytecode << 2 |
+                          (uint64_t)frame->inlined << 1 | frame->nameless};
     uint32_t id = string_table_add_bytes(&profile->frame_index, key, sizeof key) - 1;
     if (id == profile->frames.count)
         vector_push(&profile->frames, *frame);
@@ -75,6 +82,15 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t fr
     return (uint32_t)*id;
 }
 
+uint32_t profile_add_lock(struct profile *profile, const struct profile_lock *lock)
+{
+    uint64_t key[] = {lock->address, (uint32_t)lock->pid, (uint64_t)lock->kind << 32 | lock->object};
+    uint32_t id = string_table_add_bytes(&profile->lock_index, key, sizeof key);
+    if (id == profile->locks.count)
+        vector_push(&profile->locks, *lock);
+    return id;
+}
+
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
 {
     vector_push(&profile->threads, *thread);
@@ -84,4 +100,27 @@ uint32_t profile_add_thread(struct profile *profile, const struct profile_thread
 void profile_rename_thread(struct profile *profile, uint32_t thread, const char *name)
 {
     profile->threads.items[thread].name = profile_add_string(profile, name);
+}
+
+const char *profile_thread_label(const struct profile *profile, uint32_t thread)
+{
+    const struct profile_thread *row = &profile->threads.items[thread];
+    return profile_string(profile, row->full_name && !row->is_main ? row->full_name : row->name);
+}
+
+void profile_set_process(struct profile *profile, const struct profile_process *process)
+{
+    uint64_t *number = map_slot(&profile->process_index, (uint32_t)process->pid);
+    if (*number) {
+        profile->processes.items[*number - 1] = *process;
+    } else {
+        vector_push(&profile->processes, *process);
+        *number = profile->processes.count;
+    }
+}
+
+const struct profile_process *profile_find_process(const struct profile *profile, int32_t pid)
+{
+    const uint64_t *number = map_find(&profile->process_index, (uint32_t)pid);
+    return number ? &profile->processes.items[*number - 1] : NULL;
 }

@@ -1,1 +1,1 @@
-unspool_layer(sampler USES target runtime symbol profile LINKS Threads::Threads)
+unspool_layer(sampler USES target runtime symbol analysis LINKS Threads::Threads)

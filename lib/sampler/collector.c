@@ -7,28 +7,13 @@
 #include "base/random.h"
 #include "base/util.h"
 #include "profile/thread_filter.h"
+#include "sampler/waits.h"
+#include "sampler/walk_locations.h"
+#include "sampler/walk_log.h"
 
-enum { MAX_CACHED_IDENTITIES = 100000 };
-
-typedef VECTOR(uint32_t) location_vector;
-
-struct watched_process {
-    struct space *space;
-    struct runtimes *runtimes;
-    struct unwinder *unwinder;
-    struct map location_by_identity; /* Spares hashing a long name for each frame. */
-    struct string_table counter_names;
-    struct map counter_values;
-    bool has_unknown_code;
-};
-
-struct watched_thread {
-    uint32_t number;
-    location_vector walked, sent; /* Outermost first. */
-    bool is_whole, sent_is_whole;
-    bool is_sent; /* `sent` is `walked`, then the location of sent_wait. */
-    const char *sent_wait;
-};
+/* A thread is often named soon after its start, and seldom later. */
+#define SHORTEST_NAMING_INTERVAL (20 * MILLISECOND)
+#define LONGEST_NAMING_INTERVAL (10 * SECOND)
 
 struct copied_stacks {
     struct memory memory;
@@ -62,18 +47,29 @@ static size_t read_copied_stacks(struct memory *memory, uint64_t address, void *
     return done;
 }
 
+static void announce_process(struct collector *collector, struct process *process)
+{
+    struct text command = {0};
+    process->ops->read_command_line(process, &command);
+    vector_push(&collector->batch.events, {.type = EVENT_PROCESS,
+                                           .text = text_take(&command),
+                                           .process = {.pid = process->pid, .arch = process->arch->name}});
+}
+
 static struct watched_process *watch_process(struct collector *collector, struct process *process)
 {
     if (process->observer)
         return process->observer;
     struct watched_process *watched = process->observer = xcalloc(1, sizeof *watched);
+    watched->image = ++collector->image_count;
     watched->space = space_create(process, collector->modules);
     watched->runtimes = runtimes_create(watched->space, &collector->runtime_options);
-    watched->unwinder =
-        unwinder_create(watched->space, &(struct unwinder_options){collector->options->unwind,
-                                                                   runtimes_code_source(watched->runtimes),
-                                                                   target_foreign_step()});
+    struct unwinder_options options = {.method = collector->options->unwind,
+                                       .managed = runtimes_code_source(watched->runtimes),
+                                       .libunwind_step = collector->libunwind_step};
+    watched->unwinder = unwinder_create(watched->space, &options);
     vector_push(&collector->processes, watched);
+    announce_process(collector, process);
     return watched;
 }
 
@@ -92,7 +88,8 @@ static void process_ended(struct target_listener *listener, struct process *proc
     unwinder_destroy(watched->unwinder);
     runtimes_destroy(watched->runtimes);
     space_destroy(watched->space);
-    map_deinit(&watched->location_by_identity);
+    map_deinit(&watched->known_code);
+    vector_deinit(&watched->code_locations);
     string_table_deinit(&watched->counter_names);
     map_deinit(&watched->counter_values);
     free(watched);
@@ -102,9 +99,12 @@ static void process_ended(struct target_listener *listener, struct process *proc
 static void announce_thread(struct collector *collector, const struct target_thread *thread)
 {
     const struct watched_thread *watched = thread->observer;
-    vector_push(&collector->batch.events,
-                {EVENT_THREAD, xstrdup(thread->name),
-                 .thread = {watched->number, thread->process->pid, thread->id, thread->is_main}});
+    vector_push(&collector->batch.events, {.type = EVENT_THREAD,
+                                           .text = xstrdup(thread->name),
+                                           .thread = {.number = watched->number,
+                                                      .pid = thread->process->pid,
+                                                      .id = thread->id,
+                                                      .is_main = thread->is_main}});
 }
 
 static struct watched_thread *watch_thread(struct collector *collector, struct target_thread *thread)
@@ -119,8 +119,11 @@ static struct watched_thread *watch_thread(struct collector *collector, struct t
 
 static void thread_renamed(struct target_listener *listener, struct target_thread *thread)
 {
-    if (thread->observer)
-        announce_thread(collector_of(listener), thread);
+    struct watched_thread *watched = thread->observer;
+    if (!watched)
+        return;
+    watched->naming_time = watched->naming_interval = 0;
+    announce_thread(collector_of(listener), thread);
 }
 
 static void thread_ended(struct target_listener *listener, struct target_thread *thread)
@@ -128,9 +131,12 @@ static void thread_ended(struct target_listener *listener, struct target_thread 
     struct watched_thread *watched = thread->observer;
     if (!watched)
         return;
-    vector_push(&collector_of(listener)->batch.events, {EVENT_THREAD_END, .thread.number = watched->number});
+    vector_push(&collector_of(listener)->batch.events,
+                {.type = EVENT_THREAD_END, .thread.number = watched->number});
     vector_deinit(&watched->walked);
     vector_deinit(&watched->sent);
+    free(watched->full_name);
+    free(watched->wait);
     free(watched);
     thread->observer = NULL;
 }
@@ -143,26 +149,52 @@ static bool wants(struct target_listener *listener, const struct target_thread *
 
 static uint32_t marker(struct collector *collector, const char *name)
 {
-    return location_named(&collector->locations, name, LOCATION_MARKER, &collector->batch);
+    return location_of_marker(&collector->locations, name, &collector->batch);
 }
 
-static uint32_t locate(struct collector *collector, struct watched_process *process,
-                       const struct unwound_frame *frame)
+static void ask_for_full_name(struct collector *collector, const struct target_thread *thread, uint64_t time)
 {
-    if (frame->name && !frame->identity)
-        return location_named(&collector->locations, frame->name, LOCATION_NATIVE, &collector->batch);
-    if (frame->name) {
-        uint64_t *known = map_slot(&process->location_by_identity, frame->identity);
-        if (!*known)
-            *known =
-                1 + location_named(&collector->locations, frame->name, LOCATION_MANAGED, &collector->batch);
-        return (uint32_t)*known - 1;
-    }
-    if (frame->module)
-        return location_in_module(&collector->locations, frame->module, frame->address,
-                                  frame->identity ? LOCATION_MANAGED : LOCATION_NATIVE, &collector->batch);
-    process->has_unknown_code = true;
-    return marker(collector, UNKNOWN_FRAME_NAME);
+    struct watched_thread *watched = thread->observer;
+    struct watched_process *process = thread->process->observer;
+    if (time < watched->naming_time)
+        return;
+    watched->naming_interval =
+        MIN(MAX(2 * watched->naming_interval, SHORTEST_NAMING_INTERVAL), LONGEST_NAMING_INTERVAL);
+    watched->naming_time = time + watched->naming_interval;
+    AUTO_TEXT name = {0};
+    if (!runtimes_name_thread(process->runtimes, thread->own_id ?: thread->id, &name) || !name.length ||
+        (watched->full_name && strcmp(watched->full_name, name.data) == 0))
+        return;
+    free(watched->full_name);
+    watched->full_name = text_take(&name);
+    vector_push(&collector->batch.events, {.type = EVENT_THREAD_FULL_NAME,
+                                           .text = xstrdup(watched->full_name),
+                                           .thread.number = watched->number});
+}
+
+static struct sampled_thread view_of(const struct target_thread *thread, struct copied_stacks *stacks)
+{
+    const struct capture *capture = stacks->capture;
+    return (struct sampled_thread){.id = thread->own_id ?: thread->id,
+                                   .time = capture->time,
+                                   .registers = &capture->registers,
+                                   .stack = &stacks->memory,
+                                   .has_snapshot = capture->has_snapshot,
+                                   .call = capture->call.name ? &capture->call : NULL};
+}
+
+static bool needs_snapshot(struct target_listener *listener, struct target_thread *thread)
+{
+    return runtimes_prepare(watch_process(collector_of(listener), thread->process)->runtimes);
+}
+
+static void snapshot(struct target_listener *listener, struct target_thread *thread, struct capture *capture)
+{
+    (void)listener;
+    struct copied_stacks stacks = {.memory = {.read = read_copied_stacks}, .capture = capture};
+    struct sampled_thread view = view_of(thread, &stacks);
+    runtimes_snapshot(((struct watched_process *)thread->process->observer)->runtimes, &view);
+    capture->has_snapshot = true;
 }
 
 static bool is_stale(const struct walk *walk)
@@ -179,25 +211,27 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     struct collector *collector = collector_of(listener);
     struct watched_process *process = watch_process(collector, thread->process);
     struct watched_thread *watched = watch_thread(collector, thread);
-    struct copied_stacks stacks = {{read_copied_stacks}, capture};
+    struct copied_stacks stacks = {.memory = {.read = read_copied_stacks}, .capture = capture};
     struct walk *result = &collector->walk;
+    struct sampled_thread view = view_of(thread, &stacks);
+    view.walk = result;
+    runtimes_set_thread(process->runtimes, &view);
     unwinder_walk(process->unwinder, &capture->registers, &stacks.memory, capture->time, result);
-
-    if (process->location_by_identity.count > MAX_CACHED_IDENTITIES)
-        map_deinit(&process->location_by_identity);
-    watched->is_whole = result->reason == STOP_ROOT;
+    if (collector->options->debug_log)
+        walk_log(collector->options->debug_log, thread->id, result);
+    watched->is_whole = walk_locations(collector, process, &watched->walked);
     watched->is_sent = false;
-    watched->walked.count = 0;
-    if (!watched->is_whole)
-        vector_push(&watched->walked, marker(collector, TRUNCATED_FRAME_NAME));
-    uint64_t fingerprint = watched->is_whole;
-    for (size_t i = result->frames.count; i--;) {
-        vector_push(&watched->walked, locate(collector, process, &result->frames.items[i]));
+    waits_note_walk(collector, process, watched, capture);
+    runtimes_set_thread(process->runtimes, NULL);
+    ask_for_full_name(collector, thread, capture->time);
+
+    bool reached_root = result->reason == STOP_ROOT;
+    uint64_t fingerprint = reached_root;
+    for (size_t i = result->frames.count; i--;)
         fingerprint = mix_bits(fingerprint) ^ result->frames.items[i].pc;
-    }
-    return (struct walk_outcome){.complete = watched->is_whole,
+    return (struct walk_outcome){.complete = reached_root,
                                  .needs_registers = result->reason == STOP_NEEDS_REGISTER,
-                                 .missing_address = watched->is_whole ? 0 : result->missing_address,
+                                 .missing_address = reached_root ? 0 : result->missing_address,
                                  .highest_address = result->highest_address,
                                  .fingerprint = fingerprint,
                                  .is_stale = is_stale(result),
@@ -229,7 +263,8 @@ static uint32_t send_walked_stack(struct collector *collector, struct watched_th
         char name[64];
         snprintf(name, sizeof name, "[%s]", wait);
         vector_push(&thread->walked,
-                    location_named(&collector->locations, name, LOCATION_WAIT, &collector->batch));
+                    location_number(&collector->locations,
+                                    &(struct location){.kind = FRAME_WAIT, .name = name}, &collector->batch));
     }
     uint32_t kept = send_stack(collector, &thread->sent, thread->walked.items, thread->walked.count);
     thread->walked.count = walked_count;
@@ -249,7 +284,11 @@ static void count(struct target_listener *listener, struct target_thread *thread
     struct watched_thread *watched = watch_thread(collector, thread);
     bool has_stack = !observation->has_no_stack && watched->walked.count;
     uint32_t kept;
-    if (observation->repeats && watched->sent.count) {
+    if (observation->is_unsampled) {
+        kept =
+            send_stack(collector, &watched->sent, (uint32_t[]){marker(collector, UNSAMPLED_FRAME_NAME)}, 1);
+        watched->is_sent = watched->sent_is_whole = false;
+    } else if (observation->repeats && watched->sent.count) {
         kept = (uint32_t)watched->sent.count;
     } else if (has_stack) {
         kept = send_walked_stack(collector, watched, observation->wait);
@@ -260,10 +299,19 @@ static void count(struct target_listener *listener, struct target_thread *thread
         kept = send_stack(collector, &watched->sent, stand_in, ARRAY_SIZE(stand_in));
         watched->is_sent = watched->sent_is_whole = false;
     }
-    vector_push(&collector->batch.events,
-                {EVENT_SAMPLE,
-                 .sample = {observation->time, watched->number, kept, (uint32_t)watched->sent.count - kept,
-                            observation->weight, observation->state, watched->sent_is_whole}});
+    struct event event = {.type = EVENT_SAMPLE,
+                          .sample = {.time = observation->time,
+                                     .weight = observation->weight,
+                                     .thread = watched->number,
+                                     .kept = kept,
+                                     .added = (uint32_t)watched->sent.count - kept,
+                                     .state = observation->state,
+                                     .is_whole = watched->sent_is_whole,
+                                     .is_starved = observation->is_starved,
+                                     .is_unsampled = observation->is_unsampled}};
+    if (has_stack && observation->wait)
+        waits_describe_sample(thread, &event);
+    vector_push(&collector->batch.events, event);
 }
 
 static void paused(struct target_listener *listener, uint64_t duration)
@@ -274,7 +322,7 @@ static void paused(struct target_listener *listener, uint64_t duration)
 static void queue_warning(struct warnings *warnings, const char *message)
 {
     struct collector *collector = CONTAINER_OF(warnings, struct collector, warnings);
-    vector_push(&collector->batch.events, {EVENT_WARNING, xstrdup(message)});
+    vector_push(&collector->batch.events, {.type = EVENT_WARNING, .text = xstrdup(message)});
 }
 
 struct counter_round {
@@ -283,37 +331,55 @@ struct counter_round {
     uint64_t time;
 };
 
-static void note_counter(void *context, const char *name, int64_t value)
+static void note_counter(void *context, const struct runtime_counter *counter)
 {
+    int64_t value = counter->value;
     const struct counter_round *round = context;
     struct watched_process *process = round->process;
-    uint32_t id = string_table_add(&process->counter_names, name);
+    uint32_t id = string_table_add(&process->counter_names, counter->name);
     const uint64_t *last = map_find(&process->counter_values, id);
     if (last && *last == (uint64_t)value)
         return;
     *map_slot(&process->counter_values, id) = (uint64_t)value;
-    vector_push(
-        &round->collector->batch.events,
-        {EVENT_COUNTER, xstrdup(name), .counter = {round->time, value, space_process(process->space)->pid}});
+    vector_push(&round->collector->batch.events, {.type = EVENT_COUNTER,
+                                                  .text = xstrdup(counter->name),
+                                                  .counter = {.time = round->time,
+                                                              .pid = space_process(process->space)->pid,
+                                                              .value = value,
+                                                              .roles = counter->roles,
+                                                              .unit = counter->unit}});
 }
 
 void collector_read_counters(struct collector *collector, uint64_t time)
 {
     vector_for_each (process, &collector->processes)
         if (!collector->is_backed_up)
-            runtimes_read_counters((*process)->runtimes, note_counter,
-                                   &(struct counter_round){collector, *process, time});
+            runtimes_read_counters(
+                (*process)->runtimes, note_counter,
+                &(struct counter_round){.collector = collector, .process = *process, .time = time});
 }
 
 void collector_init(struct collector *collector, const struct sampler_options *options)
 {
     *collector = (struct collector){
-        .listener = {wants, walk, count, paused, thread_renamed, thread_ended, process_ended},
-        .warnings = {queue_warning},
+        .listener = {.wants = wants,
+                     .needs_snapshot = needs_snapshot,
+                     .snapshot = snapshot,
+                     .walk = walk,
+                     .count = count,
+                     .paused = paused,
+                     .thread_renamed = thread_renamed,
+                     .thread_ended = thread_ended,
+                     .process_ended = process_ended},
+        .warnings = {.emit = queue_warning},
         .options = options,
-        .runtime_options = {options->mono, options->set_runtime_flags, &collector->warnings},
+        .runtime_options = options->runtimes,
+        .libunwind_step = target_libunwind_step(),
         .modules = module_set_create(&options->search),
     };
+    collector->runtime_options.search = options->search;
+    collector->runtime_options.warnings = &collector->warnings;
+    collector->runtime_options.debug_log = options->debug_log;
 }
 
 void collector_deinit(struct collector *collector)
@@ -321,6 +387,8 @@ void collector_deinit(struct collector *collector)
     module_set_destroy(collector->modules);
     vector_deinit(&collector->processes);
     locations_deinit(&collector->locations);
+    string_table_deinit(&collector->locks);
+    vector_deinit(&collector->managed_frames);
     vector_deinit(&collector->walk.frames);
     batch_deinit(&collector->batch);
     free(collector->advice);

@@ -10,11 +10,15 @@ struct collector {
     struct warnings warnings;
     const struct sampler_options *options;
     struct runtime_options runtime_options;
+    libunwind_step_function *libunwind_step; /* NULL unless the target is live. */
     struct module_set *modules;
     VECTOR(struct watched_process *) processes;
     struct locations locations;
+    struct string_table locks;
     struct walk walk;
+    managed_frame_vector managed_frames;
     struct batch batch; /* For the owner to pass on. */
+    uint64_t image_count;
     uint32_t thread_count;
     bool is_backed_up; /* The main thread is far behind, so samples are dropped. */
 

@@ -3,7 +3,7 @@
 void batch_clear(struct batch *batch)
 {
     vector_for_each (event, &batch->events)
-        free(event->text);
+        free(event->owned);
     batch->events.count = batch->locations.count = 0;
 }
 

@@ -3,47 +3,66 @@
 
 #include <pthread.h>
 
-#include "space/module.h"
+#include "profile/profile.h"
+#include "runtime/runtime.h"
 #include "target/target.h"
 
 enum event_type {
     EVENT_LOCATION,
+    EVENT_PROCESS,
     EVENT_THREAD,
+    EVENT_THREAD_FULL_NAME,
     EVENT_THREAD_END,
+    EVENT_LOCK,
     EVENT_SAMPLE,
     EVENT_COUNTER,
     EVENT_WARNING
 };
 
-enum location_kind { LOCATION_NATIVE, LOCATION_MANAGED, LOCATION_WAIT, LOCATION_MARKER };
+/* A place in a module, which its symbols name; or one that comes with its name. Any string may be NULL. */
+struct location {
+    const struct module *module;
+    uint64_t address; /* In the module, or in the bytecode. */
+    const struct runtime_ops *runtime;
+    const char *name, *file, *bytecode_path, *bytecode_id;
+    uint32_t line;
+    uint16_t roles;
+    uint8_t kind; /* enum frame_kind */
+    bool is_inlined;
+};
 
-/* Locations and threads are numbered from 0, in the order of their first events. */
+/* Locations and threads are numbered from 0, and locks from 1, in the order of their first events. */
 struct event {
     enum event_type type;
-    char *text; /* The name or message, if any; owned by the event. */
+    union {
+        void *owned; /* Freed with the event. */
+        char *text;  /* A name, a command line or a message. */
+        struct location *location;
+    };
     union {
         struct {
-            const struct module *module; /* Where there is no name. */
-            uint64_t address;
-            enum location_kind kind;
-        } location;
+            int32_t pid;
+            const char *arch;
+        } process;
         struct {
             uint32_t number;
             int32_t pid, id;
             bool is_main;
         } thread;
+        struct {
+            uint64_t address;
+            const char *kind;
+            int32_t pid;
+        } lock;
         /* The stack is the first `kept` locations of the thread's last one, then the batch's next `added`. */
         struct {
-            uint64_t time;
-            uint32_t thread, kept, added, weight;
+            uint64_t time, weight;
+            uint32_t thread, kept, added, lock;
+            int32_t owner;
             uint8_t state;
-            bool is_whole;
+            bool is_whole, is_starved, is_unsampled;
         } sample;
-        struct {
-            uint64_t time;
-            int64_t value;
-            int32_t pid;
-        } counter;
+        struct counter_reading counter; /* Its name is the text. */
     };
 };
 

@@ -8,13 +8,11 @@
 struct locations {
     uint32_t count;
     VECTOR(struct map) by_module; /* Address and kind to number + 1. */
-    struct string_table names;
-    struct map by_name;
+    struct string_table strings, descriptions;
+    struct map by_description;
 };
 
 void locations_deinit(struct locations *locations);
 /* Each adds an event to the batch for a location that is new. */
-uint32_t location_in_module(struct locations *locations, const struct module *module, uint64_t address,
-                            enum location_kind kind, struct batch *batch);
-uint32_t location_named(struct locations *locations, const char *name, enum location_kind kind,
-                        struct batch *batch);
+uint32_t location_number(struct locations *locations, const struct location *location, struct batch *batch);
+uint32_t location_of_marker(struct locations *locations, const char *name, struct batch *batch);

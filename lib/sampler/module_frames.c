@@ -5,6 +5,7 @@
 struct naming {
     struct profile *profile;
     struct frame place;
+    struct role_cache *roles;
     frame_id_vector *ids;
 };
 
@@ -17,12 +18,13 @@ static void add_frame(void *context, const struct named_frame *named)
     frame.line = named->line;
     frame.inlined = named->inlined;
     frame.nameless = named->nameless;
+    role_cache_describe_frame(naming->roles, naming->profile, &frame);
     vector_push(naming->ids, profile_add_frame(naming->profile, &frame));
 }
 
 void module_frames_add(struct profile *profile, struct object *object, struct frame place,
-                       frame_id_vector *ids)
+                       struct role_cache *roles, frame_id_vector *ids)
 {
     symbolize(object, profile_module_name(profile, place.module), place.address, add_frame,
-              &(struct naming){profile, place, ids});
+              &(struct naming){.profile = profile, .place = place, .roles = roles, .ids = ids});
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "profile/profile.h"
+#include "sampler/role_cache.h"
 
 typedef VECTOR(uint32_t) frame_id_vector;
 
@@ -11,4 +11,4 @@ typedef VECTOR(uint32_t) frame_id_vector;
  * `place`. The object may be NULL.
  */
 void module_frames_add(struct profile *profile, struct object *object, struct frame place,
-                       frame_id_vector *ids);
+                       struct role_cache *roles, frame_id_vector *ids);

@@ -32,20 +32,26 @@ struct named_thread {
 struct namer {
     struct profile *profile;
     uint64_t start_time;
-    struct warnings *warnings;
+    const struct sampler_options *options;
+    struct role_cache roles;
     struct string_table given_warnings;
     VECTOR(struct named_module) modules;
     VECTOR(struct named_location) locations;
     frame_id_vector frames;
     VECTOR(struct named_thread) threads;
+    VECTOR(uint32_t) locks; /* The profile's ids. */
     struct time_split split;
-    uint64_t observations, samples, whole_samples, frame_weight, nameless_weight;
+    uint64_t observations, samples, whole_samples, unsampled, frame_weight, nameless_weight;
 };
 
-struct namer *namer_create(struct profile *profile, uint64_t start_time, struct warnings *warnings)
+struct namer *namer_create(struct profile *profile, uint64_t start_time,
+                           const struct sampler_options *options)
 {
     struct namer *namer = xcalloc(1, sizeof *namer);
-    *namer = (struct namer){.profile = profile, .start_time = start_time, .warnings = warnings};
+    *namer = (struct namer){.profile = profile,
+                            .start_time = start_time,
+                            .options = options,
+                            .roles = {.disabled = options->runtimes.disabled}};
     time_split_init(&namer->split, profile);
     return namer;
 }
@@ -64,6 +70,8 @@ void namer_destroy(struct namer *namer)
     vector_deinit(&namer->locations);
     vector_deinit(&namer->frames);
     vector_deinit(&namer->threads);
+    vector_deinit(&namer->locks);
+    role_cache_deinit(&namer->roles);
     free(namer);
 }
 
@@ -81,41 +89,89 @@ static struct named_module *open_module(struct namer *namer, const struct module
     return named;
 }
 
-static void name_location(struct namer *namer, const struct event *event)
+static void add_named_frame(struct namer *namer, const struct location *location, struct frame frame)
 {
-    static const uint8_t frame_kinds[] = {[LOCATION_NATIVE] = FRAME_NATIVE,
-                                          [LOCATION_MANAGED] = FRAME_MANAGED,
-                                          [LOCATION_WAIT] = FRAME_WAIT,
-                                          [LOCATION_MARKER] = FRAME_MARKER};
-    const struct module *module = event->location.module;
-    struct frame frame = {.kind = frame_kinds[event->location.kind]};
+    struct profile *profile = namer->profile;
+    frame.name = profile_add_string(profile, location->name);
+    frame.nameless = strcmp(location->name, UNKNOWN_FRAME_NAME) == 0;
+    frame.file = location->file ? profile_add_string(profile, location->file) : 0;
+    frame.line = frame.file ? location->line : 0;
+    frame.inlined = location->is_inlined;
+    frame.is_bytecode = location->bytecode_path;
+    if (frame.is_bytecode)
+        frame.module = profile_add_module(profile, location->bytecode_path, location->bytecode_id ?: "");
+    role_cache_describe_frame(&namer->roles, profile, &frame);
+    frame.roles |= location->roles;
+    vector_push(&namer->frames, profile_add_frame(profile, &frame));
+}
+
+static void name_location(struct namer *namer, const struct location *location)
+{
+    const struct module *module = location->module;
+    struct frame frame = {.kind = location->kind, .address = location->address};
+    if (location->runtime)
+        frame.runtime = profile_add_string(namer->profile, location->runtime->title);
     size_t first = namer->frames.count;
     if (module) {
         const struct named_module *named = open_module(namer, module);
         frame.module = named->id;
-        frame.address = event->location.address;
-        module_frames_add(namer->profile, named->object, frame, &namer->frames);
+        module_frames_add(namer->profile, named->object, frame, &namer->roles, &namer->frames);
     } else {
-        frame.name = profile_add_string(namer->profile, event->text);
-        frame.nameless = strcmp(event->text, UNKNOWN_FRAME_NAME) == 0;
-        vector_push(&namer->frames, profile_add_frame(namer->profile, &frame));
+        add_named_frame(namer, location, frame);
     }
     bool is_nameless = namer->profile->frames.items[namer->frames.items[first]].nameless;
-    vector_push(&namer->locations,
-                {(uint32_t)first, (uint32_t)(namer->frames.count - first), module ? module->index + 1 : 0,
-                 event->location.kind <= LOCATION_MANAGED || is_nameless, is_nameless});
+    vector_push(&namer->locations, {.first = (uint32_t)first,
+                                    .count = (uint32_t)(namer->frames.count - first),
+                                    .module = module ? module->index + 1 : 0,
+                                    .is_code = frame_kind_is_code(frame.kind) || is_nameless,
+                                    .is_nameless = is_nameless});
+}
+
+static void name_process(struct namer *namer, const struct event *event)
+{
+    struct profile *profile = namer->profile;
+    const struct profile_process *old = profile_find_process(profile, event->process.pid);
+    AUTO_FREE char *program = xstrndup(event->text, strcspn(event->text, " "));
+    struct profile_process process = {
+        .pid = event->process.pid,
+        .name = old && old->name ? old->name : profile_add_string(profile, path_basename(program)),
+        .command = profile_add_string(profile, event->text),
+        .arch = profile_add_string(profile, event->process.arch)};
+    profile_set_process(profile, &process);
+}
+
+/* A process has the name of its first thread, as in ps. */
+static void rename_process(struct profile *profile, const struct profile_thread *main_thread)
+{
+    const struct profile_process *old = profile_find_process(profile, main_thread->pid);
+    struct profile_process process = old ? *old : (struct profile_process){.pid = main_thread->pid};
+    process.name = main_thread->name;
+    profile_set_process(profile, &process);
 }
 
 static void name_thread(struct namer *namer, const struct event *event)
 {
+    struct profile *profile = namer->profile;
     if (event->thread.number == namer->threads.count) {
-        struct profile_thread thread = {
+        struct profile_thread added = {
             .pid = event->thread.pid, .id = event->thread.id, .is_main = event->thread.is_main};
-        thread.name = profile_add_string(namer->profile, event->text);
-        vector_push(&namer->threads, {profile_add_thread(namer->profile, &thread)});
-    } else {
-        profile_rename_thread(namer->profile, namer->threads.items[event->thread.number].id, event->text);
+        vector_push(&namer->threads, {.id = profile_add_thread(profile, &added)});
     }
+    uint32_t name = profile_add_string(profile, event->text);
+    struct profile_thread *thread = &profile->threads.items[namer->threads.items[event->thread.number].id];
+    *(event->type == EVENT_THREAD ? &thread->name : &thread->full_name) = name;
+    role_cache_describe_thread(&namer->roles, profile, thread);
+    if (thread->is_main)
+        rename_process(profile, thread);
+}
+
+static void name_lock(struct namer *namer, const struct event *event)
+{
+    struct profile_lock lock = {.address = event->lock.address,
+                                .pid = event->lock.pid,
+                                .kind = profile_add_string(namer->profile, event->lock.kind),
+                                .object = profile_add_string(namer->profile, event->text)};
+    vector_push(&namer->locks, profile_add_lock(namer->profile, &lock));
 }
 
 /* A frame is counted as it is left, so that a sample costs only what changed. */
@@ -150,25 +206,30 @@ static struct sample build_sample(struct namer *namer, const struct event *event
         const struct named_location *location = &namer->locations.items[added[i]];
         for (uint32_t frame = location->first; frame < location->first + location->count; frame++)
             stack = profile_add_stack(namer->profile, stack, namer->frames.items[frame]);
-        vector_push(&thread->levels, {added[i], stack, thread->weight});
+        vector_push(&thread->levels, {.location = added[i], .stack = stack, .weight_before = thread->weight});
     }
-    uint32_t weight = event->sample.weight;
+    uint64_t weight = event->sample.weight;
     thread->weight += weight;
     namer->observations++;
     namer->samples += weight;
+    namer->unsampled += event->sample.is_unsampled ? weight : 0;
     namer->whole_samples += event->sample.is_whole ? weight : 0;
     return (struct sample){.time = since_start(namer, event->sample.time),
                            .thread = thread->id,
                            .stack = stack,
                            .weight = weight,
-                           .state = states[event->sample.state]};
+                           .lock = event->sample.lock ? namer->locks.items[event->sample.lock - 1] : 0,
+                           .owner = event->sample.owner,
+                           .state = states[event->sample.state],
+                           .is_starved = event->sample.is_starved};
 }
 
 static struct error *pass_on_counter(struct namer *namer, const struct event *event,
                                      struct profile_sink *sink)
 {
-    struct counter_reading reading = {since_start(namer, event->counter.time), event->counter.pid,
-                                      profile_add_string(namer->profile, event->text), event->counter.value};
+    struct counter_reading reading = event->counter;
+    reading.time = since_start(namer, reading.time);
+    reading.name = profile_add_string(namer->profile, event->text);
     return sink->counter ? sink->counter(sink, &reading) : NULL;
 }
 
@@ -176,7 +237,7 @@ static void warn_once(struct namer *namer, const char *message)
 {
     uint32_t known = string_table_count(&namer->given_warnings);
     if (string_table_add(&namer->given_warnings, message) == known)
-        warnings_add(namer->warnings, "%s", message);
+        warnings_add(namer->options->warnings, "%s", message);
 }
 
 struct error *namer_process(struct namer *namer, const struct batch *batch, struct profile_sink *sink)
@@ -190,8 +251,12 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
             TRY(namer->split.sink.sample(&namer->split.sink, &sample));
             TRY(sink->sample(sink, &sample));
         } else if (event->type == EVENT_LOCATION) {
-            name_location(namer, event);
-        } else if (event->type == EVENT_THREAD) {
+            name_location(namer, event->location);
+        } else if (event->type == EVENT_PROCESS) {
+            name_process(namer, event);
+        } else if (event->type == EVENT_LOCK) {
+            name_lock(namer, event);
+        } else if (event->type == EVENT_THREAD || event->type == EVENT_THREAD_FULL_NAME) {
             name_thread(namer, event);
         } else if (event->type == EVENT_THREAD_END) {
             struct named_thread *thread = &namer->threads.items[event->thread.number];
@@ -206,12 +271,12 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
     return NULL;
 }
 
-void namer_keep_stacks(struct namer *namer, struct stack_sweep *sweep)
+void namer_keep_stacks(struct namer *namer, struct stack_compaction *compaction)
 {
     activity_cache_deinit(&namer->split.cache);
     vector_for_each (thread, &namer->threads)
         vector_for_each (level, &thread->levels)
-            level->stack = stack_sweep_keep(sweep, level->stack);
+            level->stack = stack_compaction_keep(compaction, level->stack);
 }
 
 void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
@@ -220,6 +285,7 @@ void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
     summary->observations = namer->observations;
     summary->samples = namer->samples;
     summary->whole_samples = namer->whole_samples;
+    summary->unsampled = namer->unsampled;
     summary->threads = namer->threads.count;
     summary->frames = namer->frame_weight;
     summary->nameless_frames = namer->nameless_weight;

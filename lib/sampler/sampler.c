@@ -63,14 +63,15 @@ static void sample_until_done(struct sampler *sampler)
     uint64_t end = options->duration ? first + options->duration : UINT64_MAX;
     uint64_t counter_interval =
         options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE : COUNTER_INTERVAL_IN_CPU_MODE;
-    for (uint64_t now = first; now < end && !sampler->should_stop && target_tick(sampler->target);
+    for (uint64_t now = first;
+         now < end && !sampler->should_stop && sampler->target->ops->tick(sampler->target);
          now = clock_now()) {
         sampler->ticks++;
         if (now >= counters_time + counter_interval)
             collector_read_counters(&sampler->collector, counters_time = now);
         pass_on_events(sampler);
         uint64_t next = next_tick_time(sampler, first, now, &random);
-        target_wait(sampler->target, MIN(next, end));
+        sampler->target->ops->wait(sampler->target, MIN(next, end));
     }
 }
 
@@ -86,7 +87,7 @@ static void *run(void *context)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 
     if (sampler->options->snapshot)
-        target_snapshot(sampler->target);
+        sampler->target->ops->sample_all(sampler->target);
     else
         sample_until_done(sampler);
     sampler->end_time = clock_now();
@@ -95,7 +96,7 @@ static void *run(void *context)
     struct target *target = sampler->target;
     sampler->target = NULL;
     pthread_mutex_unlock(&sampler->target_lock);
-    sampler->statistics = target_statistics(target);
+    sampler->statistics = target->ops->statistics(target);
     target_destroy(target);
     pass_on_events(sampler);
     close(sampler->end_pipe[1]);
@@ -121,26 +122,28 @@ static struct error *launch(struct sampler *sampler, const struct target_options
 static struct error *open_target(struct sampler *sampler)
 {
     const struct sampler_options *options = sampler->options;
-    struct target_options target_options = {options->mode,
-                                            options->engine,
-                                            options->period,
-                                            options->follow_children,
-                                            &sampler->collector.listener,
-                                            &sampler->collector.warnings};
+    struct target_options target_options = {.mode = options->mode,
+                                            .engine = options->engine,
+                                            .period = options->period,
+                                            .follow_children = options->follow_children,
+                                            .listener = &sampler->collector.listener,
+                                            .warnings = &sampler->collector.warnings,
+                                            .debug_log = options->debug_log};
     AUTO_TEXT command = {0};
     if (options->command) {
         TRY(launch(sampler, &target_options, &command));
     } else {
         TRY(target_attach(&target_options, options->pid, &sampler->target));
-        AUTO_FREE char *line = target_command_line(sampler->target);
-        text_append(&command, line);
     }
     struct profile *profile = sampler->profile;
-    const struct process *process = target_process(sampler->target);
+    struct process *process = sampler->target->ops->process(sampler->target);
+    if (!options->command)
+        process->ops->read_command_line(process, &command);
     sampler->pid = process->pid;
     sampler->start_time = clock_now();
     profile->settings.command = profile_add_string(profile, text_string(&command));
-    profile->settings.engine = profile_add_string(profile, target_statistics(sampler->target).engine);
+    profile->settings.engine =
+        profile_add_string(profile, sampler->target->ops->statistics(sampler->target).engine);
     profile->settings.arch = profile_add_string(profile, process->arch ? process->arch->name : "");
     profile->settings.wall = options->mode == MODE_WALL;
     profile->settings.launched = options->command;
@@ -156,7 +159,7 @@ static struct error *start(struct sampler *sampler)
     fcntl(sampler->end_pipe[0], F_SETFD, FD_CLOEXEC);
     fcntl(sampler->end_pipe[1], F_SETFD, FD_CLOEXEC);
     TRY(open_target(sampler));
-    sampler->namer = namer_create(sampler->profile, sampler->start_time, sampler->options->warnings);
+    sampler->namer = namer_create(sampler->profile, sampler->start_time, sampler->options);
 
     sigset_t stops;
     sigemptyset(&stops);
@@ -250,9 +253,9 @@ struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct pro
     return error;
 }
 
-void sampler_keep_stacks(struct sampler *sampler, struct stack_sweep *sweep)
+void sampler_keep_stacks(struct sampler *sampler, struct stack_compaction *compaction)
 {
-    namer_keep_stacks(sampler->namer, sweep);
+    namer_keep_stacks(sampler->namer, compaction);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -262,7 +265,7 @@ void sampler_stop(struct sampler *sampler)
     sampler->stop_time = clock_now();
     pthread_mutex_lock(&sampler->target_lock);
     if (sampler->target)
-        target_interrupt(sampler->target);
+        sampler->target->ops->interrupt(sampler->target);
     pthread_mutex_unlock(&sampler->target_lock);
 }
 

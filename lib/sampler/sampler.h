@@ -4,16 +4,16 @@
  */
 #pragma once
 
-#include "profile/stack_sweep.h"
-#include "profile/time_split.h"
-#include "runtime/runtime.h"
+#include "analysis/time_split.h"
+#include "profile/stack_compaction.h"
+#include "runtime/table.h"
 #include "target/target.h"
 #include "unwind/unwinder.h"
 
 struct sampler_options {
     int32_t pid;
     char *const *command; /* To launch, where there is no PID. */
-    bool stdout_to_stderr, set_runtime_flags, follow_children;
+    bool stdout_to_stderr, follow_children;
     bool snapshot;     /* One sample of each thread. */
     uint64_t duration; /* Or 0. */
     uint64_t period;
@@ -21,15 +21,16 @@ struct sampler_options {
     enum sample_mode mode;
     enum engine engine;
     enum unwind_method unwind;
-    enum mono_mode mono;
+    struct runtime_options runtimes; /* Its search and its outlets for messages are set from those below. */
     struct debug_search search;
-    struct warnings *warnings; /* Called on the caller's thread. */
+    struct warnings *warnings;  /* Called on the caller's thread. */
+    struct warnings *debug_log; /* Called on either thread; or NULL. */
 };
 
 /* Samples and frames are counted by weight. Strings last as long as the sampler and the profile. */
 struct sampler_summary {
     const struct time_split *split;
-    uint64_t samples, whole_samples, frames, nameless_frames;
+    uint64_t samples, whole_samples, unsampled, frames, nameless_frames;
     uint64_t observations; /* Samples, whatever their weight. */
     size_t threads;
     const char *least_named_module; /* Or NULL. */
@@ -51,7 +52,7 @@ int32_t sampler_pid(const struct sampler *sampler);
 /* Waits until sampling has ended, a signal comes or the time is over; then feeds the sink what has come. */
 struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct profile_sink *sink,
                            bool *has_ended);
-void sampler_keep_stacks(struct sampler *sampler, struct stack_sweep *sweep);
+void sampler_keep_stacks(struct sampler *sampler, struct stack_compaction *compaction);
 /* Asks it to end. Polling goes on until it has. */
 void sampler_stop(struct sampler *sampler);
 struct sampler_summary sampler_summarize(const struct sampler *sampler);

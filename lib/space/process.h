@@ -1,6 +1,7 @@
 /* What a system's back end provides about one process. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "object/object.h"
@@ -42,6 +43,14 @@ struct exit_watch {
     void (*destroy)(struct exit_watch *self);
 };
 
+enum { SYSTEM_CALL_ARGUMENTS = 6 };
+
+/* A call that a thread is blocked in. */
+struct system_call {
+    const char *name; /* Such as "futex". Never freed. */
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+
 struct process_ops {
     /* Appends the mappings in address order. False where the process is gone. */
     bool (*list_mappings)(struct process *process, mapping_vector *mappings);
@@ -67,6 +76,10 @@ struct process_ops {
     struct error *(*make_copy)(struct process *process, const char *thread_name, struct process_copy **copy);
     /* For any thread but the first. May be NULL, and may give NULL. */
     struct exit_watch *(*watch_exit)(struct process *process, int32_t thread);
+    /* Its arguments as one line. */
+    void (*read_command_line)(struct process *process, struct text *line);
+    /* Our id for a thread that the process knows by `own_id`; 0 where there is none. May be NULL. */
+    int32_t (*find_thread)(struct process *process, int32_t own_id);
 };
 
 enum { MAX_PROBES = 4, PROBE_SIZE = 16 };
@@ -97,5 +110,12 @@ struct process {
     bool is_in_exec;     /* While the listener hears that its program has ended: another one takes over. */
     bool launched;       /* By us, or by a process that we launched. */
     struct swaps swaps;
-    void *observer; /* For the target's listener. */
+    struct clock *clock; /* NULL for the real one. */
+    void *observer;      /* For the target's listener. */
 };
+
+/* The time that captures of this process are stamped with. */
+static inline uint64_t process_now(const struct process *process)
+{
+    return process->clock ? process->clock->now(process->clock) : clock_now();
+}

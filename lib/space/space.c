@@ -79,10 +79,11 @@ static const struct probe *find_probe(const struct swaps *swaps, const struct re
     return NULL;
 }
 
-static void note_unloading(struct swaps *swaps, const struct region *region)
+static void note_unloading(struct process *process, const struct region *region)
 {
+    struct swaps *swaps = &process->swaps;
     if (find_probe(swaps, region)) {
-        swaps->latest = clock_now();
+        swaps->latest = process_now(process);
         return;
     }
     swaps->count = MIN(swaps->count + 1, (size_t)MAX_PROBES);
@@ -107,16 +108,16 @@ static bool inherit(struct space *space, slot_vector *slots)
         changed = true;
         space->epoch += old->region.module != NULL;
         if (old->region.module && old->region.module->mark_offset)
-            note_unloading(&space->process->swaps, &old->region);
+            note_unloading(space->process, &old->region);
         if (fresh && old->inode && (old->inode != fresh->inode || old->is_stale))
-            fresh->region.replaced_at = clock_now();
+            fresh->region.replaced_at = process_now(space->process);
     }
     return changed;
 }
 
 void space_refresh(struct space *space)
 {
-    space->refresh_time = clock_now();
+    space->refresh_time = process_now(space->process);
     mapping_vector mappings = {0};
     if (!space->process->ops->list_mappings(space->process, &mappings)) {
         free_mappings(&mappings);
@@ -125,7 +126,7 @@ void space_refresh(struct space *space)
     slot_vector slots = {0};
     vector_for_each (mapping, &mappings)
         if (mapping->executable)
-            vector_push(&slots, {{mapping->start, mapping->end, mapping->path, clock_now()},
+            vector_push(&slots, {{mapping->start, mapping->end, mapping->path, process_now(space->process)},
                                  (size_t)(mapping - mappings.items),
                                  mapping->device,
                                  mapping->inode,

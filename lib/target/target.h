@@ -1,6 +1,6 @@
 /*
- * The processes being watched. Each system has one implementation.
- * The main thread attaches or launches. All later calls come from one thread, apart from target_interrupt.
+ * The processes being watched: live ones, the one in a core file, or those of a replay.
+ * The main thread attaches or launches. All later calls come from one thread, apart from `interrupt`.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ enum run_state {
 struct target_thread {
     struct process *process;
     int32_t id;
+    int32_t own_id; /* In the process's own PID namespace; 0 where that is the same. */
     bool is_main;
     char name[64];
     void *observer; /* For the listener. */
@@ -32,6 +33,8 @@ struct capture {
     struct registers registers;
     /* The stack from sp up; then the thread's own, where sp is on an alternate one. */
     struct memory_block stacks[CAPTURE_MAX_STACKS];
+    struct system_call call; /* Its name is NULL unless the thread is blocked in one. */
+    bool has_snapshot;       /* Set by the listener's `snapshot`. */
 };
 
 struct walk_outcome {
@@ -46,18 +49,27 @@ struct walk_outcome {
 
 struct observation {
     uint64_t time;
-    uint32_t weight; /* In sampling periods; at least 1. */
+    uint64_t weight; /* In sampling periods, or the event's unit; at least 1. */
     enum run_state state;
     const char *wait;  /* What a blocked thread waits in, such as "futex"; or NULL. Never freed. */
     bool repeats;      /* It has the stack of the sample before, whatever was walked since. */
     bool has_no_stack; /* Time that cannot be charged to the last walk. */
     bool is_hidden;    /* It has none because it was spent in the kernel, which would not say where. */
+    bool is_unsampled; /* CPU time that was used, and that no stack can be given. */
+    bool is_starved;   /* Runnable, but it mostly had no core since its last sample. */
 };
 
-/* No call is made while a thread is stopped. */
+/* No call but `snapshot` is made while a thread is stopped. */
 struct target_listener {
     /* Whether to sample this thread. Asked again when its name changes. */
     bool (*wants)(struct target_listener *self, const struct target_thread *thread);
+    /*
+     * Call before each capture. True where a runtime keeps frames on the heap, so that a sample is whole only
+     * with a `snapshot`, which the kernel's own samples cannot have.
+     */
+    bool (*needs_snapshot)(struct target_listener *self, struct target_thread *thread);
+    /* Call once the stack is copied, while the thread is still held or blocked. It is bounded in time. */
+    void (*snapshot)(struct target_listener *self, struct target_thread *thread, struct capture *capture);
     /* Walks a capture, and keeps the result as the thread's stack. A target may try again with more. */
     struct walk_outcome (*walk)(struct target_listener *self, struct target_thread *thread,
                                 struct capture *capture);
@@ -78,8 +90,9 @@ struct target_options {
     enum engine engine;
     uint64_t period;
     bool follow_children;
-    struct target_listener *listener; /* May be NULL where target_tick is never called. */
+    struct target_listener *listener; /* May be NULL where `tick` is never called. */
     struct warnings *warnings;
+    struct warnings *debug_log; /* Or NULL. */
 };
 
 struct launch {
@@ -95,29 +108,37 @@ struct target_statistics {
     uint64_t partial_transfers; /* Reads and writes that a stop may have cut short. */
 };
 
-struct target;
+struct target {
+    const struct target_ops *ops;
+};
 
-/* A refusal names the cause and the remedy. */
+struct target_ops {
+    /* Lets go of every thread. A launched command runs on, and is never reaped here: the caller waits. */
+    void (*destroy)(struct target *target);
+    /* The process that was attached to or launched. Lasts as long as the target. */
+    struct process *(*process)(struct target *target);
+    /* Samples the threads that are due. False once that process has ended. */
+    bool (*tick)(struct target *target);
+    /* Sleeps until the deadline or an interrupt, finishing samples that arrive meanwhile. */
+    void (*wait)(struct target *target, uint64_t deadline);
+    /* Samples every thread once, whatever the mode, however many there are. */
+    void (*sample_all)(struct target *target);
+    /* Ends a wait early. Safe from any thread. */
+    void (*interrupt)(struct target *target);
+    struct target_statistics (*statistics)(struct target *target);
+};
+
+static inline void target_destroy(struct target *target)
+{
+    if (target)
+        target->ops->destroy(target);
+}
+
+/* These two make the live target of the system that unspool was built for. A refusal names the remedy. */
 struct error *target_attach(const struct target_options *options, int32_t pid, struct target **target);
 /* The command starts with the signal mask and actions, and the limits, that unspool started with. */
 struct error *target_launch(const struct target_options *options, const struct launch *launch,
                             struct target **target);
-/* Lets go of every thread. A launched command runs on, and is never reaped here: the caller waits for it. */
-void target_destroy(struct target *target);
-
-/* The process that was attached to or launched. Lasts as long as the target. */
-struct process *target_process(struct target *target);
-/* That process's command line, for the caller to free. */
-char *target_command_line(struct target *target);
-/* Samples the threads that are due. False once that process has ended. */
-bool target_tick(struct target *target);
-/* Sleeps until the deadline or an interrupt, finishing samples that arrive meanwhile. */
-void target_wait(struct target *target, uint64_t deadline);
-/* Samples every thread once, whatever the mode, however many there are. */
-void target_snapshot(struct target *target);
-/* Ends a target_wait early. Safe from any thread. */
-void target_interrupt(struct target *target);
-struct target_statistics target_statistics(const struct target *target);
 
 /* Call once from the main thread, before any signal action is changed or thread started. */
 void target_prepare_process(void);
@@ -128,6 +149,6 @@ struct error *target_find_by_name(const char *name, int32_t *pid);
 bool target_has_source_lines(void);
 
 /* Another library's unwinder: one step over a capture's memory. NULL where the system has none. */
-typedef bool foreign_step_function(struct process *process, struct memory *memory, bool in_call,
-                                   struct registers *registers);
-foreign_step_function *target_foreign_step(void);
+typedef bool libunwind_step_function(struct process *process, struct memory *memory, bool in_call,
+                                     struct registers *registers);
+libunwind_step_function *target_libunwind_step(void);

@@ -18,8 +18,8 @@ static bool reaches_root(struct stepper *stepper, const struct cursor *start, ui
 /* 0 for a call through a pointer, or a signal, which may lead anywhere. */
 static uint64_t callee_of(const struct stepper *stepper, const struct cursor *caller)
 {
-    struct memory *memory = &space_process(stepper->sites->space)->memory;
-    uint64_t callee = caller->site->callee, slot, target;
+    struct memory *memory = &space_process(stepper->addresses->space)->memory;
+    uint64_t callee = caller->info->callee, slot, target;
     bool is_stub = callee && stepper->arch->find_stub_slot(memory, callee, &slot) &&
                    memory_read_word(memory, slot, stepper->arch->word_size, &target);
     return is_stub ? target : callee;
@@ -38,17 +38,17 @@ static bool could_be_frame_record(struct stepper *stepper, const struct frame_ru
 bool frame_search(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
 {
     const struct arch *arch = stepper->arch;
-    const struct frame_rule *rule = frame->site->stated.kind == RULE_OFFSETS
-                                        ? &frame->site->stated
-                                        : site_analyse(stepper->sites, frame->site, false);
+    const struct frame_rule *rule = frame->info->table_rule.kind == RULE_OFFSETS
+                                        ? &frame->info->table_rule
+                                        : address_analyse(stepper->addresses, frame->info, false);
     struct code_range function;
     if (!rule || rule->kind != RULE_OFFSETS || registers_has(&frame->registers, rule->cfa_register) ||
-        !site_function(stepper->sites, frame->site, &function))
+        !address_function(stepper->addresses, frame->info, &function))
         return false;
 
     struct cursor trial = *frame, candidate;
     uint64_t sp = frame->registers.value[arch->stack_pointer], missing_address = 0;
-    uint64_t generation = space_generation(stepper->sites->space);
+    uint64_t generation = space_generation(stepper->addresses->space);
     unsigned candidates = 0;
     bool found = false;
     for (uint64_t pointer = sp; pointer - sp < MAX_FRAME_SIZE && candidates < MAX_CANDIDATES;
@@ -58,7 +58,7 @@ bool frame_search(struct stepper *stepper, const struct cursor *frame, struct cu
         registers_set(&trial.registers, rule->cfa_register, pointer);
         stepper->missing_address = 0;
         bool stepped = step_by_guess(stepper, &trial, rule, &candidate);
-        if (generation != space_generation(stepper->sites->space))
+        if (generation != space_generation(stepper->addresses->space))
             return false;
         if (stepper->missing_address) {
             missing_address = stepper->missing_address;
@@ -69,7 +69,7 @@ bool frame_search(struct stepper *stepper, const struct cursor *frame, struct cu
         /* Dead frames leave return addresses behind, so a call to this very function beats a nearer one. */
         uint64_t callee = callee_of(stepper, &candidate);
         bool is_exact = callee == function.start;
-        if (!is_exact && (found || (callee && !frame->site->identity)))
+        if (!is_exact && (found || (callee && !frame->info->identity)))
             continue;
         candidates++;
         if (!reaches_root(stepper, &candidate, &missing_address))

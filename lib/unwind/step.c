@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-enum { MAX_FOREIGN_FAILURES = 3 };
+enum { MAX_LIBUNWIND_FAILURES = 3 };
 enum trust { GUESSED, STATED };
 
 static size_t read_noting_misses(struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -14,12 +14,12 @@ static size_t read_noting_misses(struct memory *memory, uint64_t address, void *
     return done;
 }
 
-struct stepper stepper_over(struct site_cache *sites, struct memory *stack)
+struct stepper stepper_over(struct address_cache *addresses, struct memory *stack)
 {
     return (struct stepper){.memory = {read_noting_misses},
                             .stack = stack,
-                            .sites = sites,
-                            .arch = space_process(sites->space)->arch};
+                            .addresses = addresses,
+                            .arch = space_process(addresses->space)->arch};
 }
 
 static uint64_t to_address(const struct arch *arch, uint64_t value)
@@ -62,18 +62,20 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
 
 static bool arrive(struct stepper *stepper, struct cursor *caller, bool in_call)
 {
-    caller->is_doubtful = caller->is_root = false;
-    caller->site = site_find(stepper->sites, caller->registers.pc, in_call, &caller->name);
-    return caller->site != NULL;
+    caller->is_doubtful = caller->is_root = caller->has_changed_stack = false;
+    caller->info = address_find(stepper->addresses, caller->registers.pc, in_call, &caller->name);
+    return caller->info != NULL;
 }
 
 static bool recover(struct stepper *stepper, const struct cursor *frame, bool is_stray, struct cursor *caller)
 {
-    struct code_source *managed = stepper->sites->options.managed;
-    if (!managed || !managed->runtime || frame->site->generation != space_generation(stepper->sites->space) ||
-        frame->site->region->module != managed->runtime)
+    struct code_source *managed = stepper->addresses->options.managed;
+    if (!managed || frame->info->generation != space_generation(stepper->addresses->space) ||
+        !managed->recover(managed, frame->info->region->module, &frame->registers, is_stray, stepper->stack,
+                          &caller->registers))
         return false;
-    return managed->recover(managed, &frame->registers, is_stray, stepper->stack, &caller->registers);
+    stepper->source = SOURCE_RECOVERY;
+    return true;
 }
 
 /* makecontext plants the start of a function of its own as a coroutine's last return address. */
@@ -82,10 +84,10 @@ static bool arrive_at_coroutine_root(struct stepper *stepper, struct cursor *cal
     struct cursor root = *caller;
     struct code_range function;
     uint64_t address, size;
-    if (!arrive(stepper, &root, false) || !root.site->region->module ||
-        !site_function(stepper->sites, root.site, &function) || function.start != root.registers.pc)
+    if (!arrive(stepper, &root, false) || !root.info->region->module ||
+        !address_function(stepper->addresses, root.info, &function) || function.start != root.registers.pc)
         return false;
-    struct object *object = root.site->region->module->object;
+    struct object *object = root.info->region->module->object;
     if (!object->ops->find_symbol(object, "makecontext", &address, &size))
         return false;
     *caller = root;
@@ -99,12 +101,12 @@ static bool accept_return(struct stepper *stepper, const struct cursor *frame, e
 {
     unsigned sp = stepper->arch->stack_pointer;
     /* Only a leaf can have no frame of its own. */
-    bool arrived = caller->registers.value[sp] >= frame->registers.value[sp] + frame->site->in_call &&
+    bool arrived = caller->registers.value[sp] >= frame->registers.value[sp] + frame->info->in_call &&
                    arrive(stepper, caller, true);
-    if (arrived && caller->site->stated.kind == RULE_SIGNAL)
+    if (arrived && caller->info->table_rule.kind == RULE_SIGNAL)
         return true;
-    enum answer follows_call = arrived ? site_follows_call(stepper->sites, caller->site) : UNASKED;
-    if (recover(stepper, frame, follows_call == NO && caller->site->identity, caller))
+    enum answer follows_call = arrived ? address_follows_call(stepper->addresses, caller->info) : UNASKED;
+    if (recover(stepper, frame, follows_call == NO && caller->info->identity, caller))
         return arrive(stepper, caller, false);
     if (!arrived || follows_call == YES)
         return arrived;
@@ -138,8 +140,8 @@ static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, co
         return arch->read_signal_context(&stepper->memory, context, registers) &&
                arrive(stepper, caller, false);
     }
-    uint64_t address = frame->site->address;
-    const struct region *region = space_find(stepper->sites->space, address);
+    uint64_t address = frame->info->address;
+    const struct region *region = space_find(stepper->addresses->space, address);
     struct object *object =
         rule->kind == RULE_EXPRESSION && region && region->module ? region->module->object : NULL;
     bool interrupted = false;
@@ -165,6 +167,7 @@ static bool step_by_frame_pointer(struct stepper *stepper, const struct cursor *
     struct frame_rule layouts[ARCH_MAX_FRAME_LAYOUTS];
     size_t count = stepper->arch->frame_layouts(frame->registers.pc, layouts);
     uint64_t sp = frame->registers.value[stepper->arch->stack_pointer];
+    stepper->source = SOURCE_FRAME_POINTER;
     for (size_t i = 0; i < count; i++) {
         /* Any value may be in that register, and one far from the stack is no reason to copy more. */
         uint64_t missing_address = stepper->missing_address;
@@ -176,33 +179,35 @@ static bool step_by_frame_pointer(struct stepper *stepper, const struct cursor *
     return false;
 }
 
-static bool step_by_foreign_unwinder(struct stepper *stepper, const struct cursor *frame, enum trust trust,
-                                     struct cursor *caller)
+static bool step_by_libunwind(struct stepper *stepper, const struct cursor *frame, enum trust trust,
+                              struct cursor *caller)
 {
-    const struct unwinder_options *options = &stepper->sites->options;
+    const struct unwinder_options *options = &stepper->addresses->options;
     caller->registers = frame->registers;
-    return options->foreign_step &&
-           options->foreign_step(space_process(stepper->sites->space),
-                                 trust == STATED ? &stepper->memory : stepper->stack, frame->site->in_call,
-                                 &caller->registers) &&
+    stepper->source = SOURCE_LIBUNWIND;
+    return options->libunwind_step &&
+           options->libunwind_step(space_process(stepper->addresses->space),
+                                   trust == STATED ? &stepper->memory : stepper->stack, frame->info->in_call,
+                                   &caller->registers) &&
            accept_return(stepper, frame, trust, caller);
 }
 
 /* It takes a hundred times as long as a cached rule, so it is not asked again where it keeps failing. */
 static bool step_as_last_resort(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
 {
-    struct site *site = frame->site;
-    if (site->identity || stepper->lacked_register || site->foreign_failures == MAX_FOREIGN_FAILURES)
+    struct address_info *info = frame->info;
+    if (info->identity || stepper->lacked_register || info->libunwind_failures == MAX_LIBUNWIND_FAILURES)
         return false;
-    bool stepped = step_by_foreign_unwinder(stepper, frame, GUESSED, caller);
-    site->foreign_failures = stepped ? 0 : site->foreign_failures + 1;
+    bool stepped = step_by_libunwind(stepper, frame, GUESSED, caller);
+    info->libunwind_failures = stepped ? 0 : info->libunwind_failures + 1;
     return stepped;
 }
 
 static bool step_by_analysis(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                              bool *is_root)
 {
-    const struct frame_rule *rule = site_analyse(stepper->sites, frame->site, false);
+    const struct frame_rule *rule = address_analyse(stepper->addresses, frame->info, false);
+    stepper->source = SOURCE_ANALYSIS;
     *is_root = rule && rule->kind == RULE_ROOT;
     return !*is_root && step_by_guess(stepper, frame, rule, caller);
 }
@@ -210,33 +215,37 @@ static bool step_by_analysis(struct stepper *stepper, const struct cursor *frame
 static bool step_without_tables(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                                 bool *is_root)
 {
-    struct site *site = frame->site;
-    if (site->keeps_frame_pointer && site->in_call && step_by_frame_pointer(stepper, frame, STATED, caller))
+    struct address_info *info = frame->info;
+    if (info->keeps_frame_pointer && info->in_call && step_by_frame_pointer(stepper, frame, STATED, caller))
         return true;
     if (step_by_analysis(stepper, frame, caller, is_root))
         return true;
     if (*is_root || stepper->missing_address || stepper->lacked_register)
         return false;
+    stepper->source = SOURCE_ENTRY;
     /* With no call in progress, the code may be a stub that has no frame. */
-    if (!site->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller))
+    if (!info->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller))
         return true;
-    return step_by_frame_pointer(stepper, frame, site->keeps_frame_pointer ? STATED : GUESSED, caller) ||
+    return step_by_frame_pointer(stepper, frame, info->keeps_frame_pointer ? STATED : GUESSED, caller) ||
            step_as_last_resort(stepper, frame, caller);
 }
 
 static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                              bool *is_root)
 {
-    struct site *site = frame->site;
-    if (site->stated.kind == RULE_NONE) {
+    struct address_info *info = frame->info;
+    if (info->table_rule.kind == RULE_NONE) {
         if (step_without_tables(stepper, frame, caller, is_root))
             return true;
-    } else if (step_by_rule(stepper, frame, &site->stated, STATED, caller)) {
+    } else if (step_by_rule(stepper, frame, &info->table_rule, STATED, caller)) {
         /* Hand-written assembly does not always keep its table true. */
         struct cursor analysed;
         bool ignored;
+        enum rule_source source = stepper->source;
         if (caller->is_doubtful && step_by_analysis(stepper, frame, &analysed, &ignored))
             *caller = analysed;
+        else
+            stepper->source = source;
         return true;
     } else if (!stepper->missing_address && !stepper->lacked_register &&
                step_by_analysis(stepper, frame, caller, is_root)) {
@@ -244,22 +253,53 @@ static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame
     }
     if (*is_root)
         return false;
+    stepper->source = SOURCE_ANALYSIS;
     return stepper->lacked_register &&
-           step_by_guess(stepper, frame, site_analyse(stepper->sites, site, true), caller);
+           step_by_guess(stepper, frame, address_analyse(stepper->addresses, info, true), caller);
+}
+
+static enum own_step step_by_runtime(struct stepper *stepper, const struct cursor *frame,
+                                     struct cursor *caller)
+{
+    struct code_source *managed = stepper->addresses->options.managed;
+    struct own_step_query query = {.identity = frame->info->identity,
+                                   .registers = &frame->registers,
+                                   .in_call = frame->info->in_call,
+                                   .stack = &stepper->memory};
+    copy_known(stepper->arch, &frame->registers, &caller->registers);
+    enum own_step result = managed->step(managed, &query, &caller->registers);
+    stepper->lacked_register = result == OWN_STEP_NEEDS_REGISTER;
+    if (result != OWN_STEP_RETURNED && result != OWN_STEP_INTERRUPTED)
+        return result;
+    if (!arrive(stepper, caller, result == OWN_STEP_RETURNED))
+        return OWN_STEP_FAILED;
+    unsigned sp = stepper->arch->stack_pointer;
+    caller->has_changed_stack = caller->registers.value[sp] <= frame->registers.value[sp];
+    return result;
 }
 
 static bool step_by_method(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                            bool *is_root)
 {
-    const struct frame_rule *stated = &frame->site->stated;
-    enum unwind_method method = stepper->sites->options.method;
+    const struct frame_rule *stated = &frame->info->table_rule;
+    enum unwind_method method = stepper->addresses->options.method;
+    stepper->source = frame->info->table_rule.kind == RULE_SIGNAL ? SOURCE_SIGNAL
+                      : frame->info->identity                     ? SOURCE_RUNTIME
+                                                                  : SOURCE_TABLE;
+    if (frame->info->has_own_step && stepper->source != SOURCE_SIGNAL &&
+        (method == UNWIND_AUTO || method == UNWIND_DWARF)) {
+        enum own_step result = step_by_runtime(stepper, frame, caller);
+        *is_root = result == OWN_STEP_ROOT;
+        if (result != OWN_STEP_DECLINED)
+            return result == OWN_STEP_RETURNED || result == OWN_STEP_INTERRUPTED;
+    }
     if (method == UNWIND_AUTO)
         return step_by_any_rule(stepper, frame, caller, is_root);
     if (method == UNWIND_DWARF || stated->kind == RULE_SIGNAL)
         return step_by_rule(stepper, frame, stated, STATED, caller);
     if (method == UNWIND_FRAME_POINTER)
         return step_by_frame_pointer(stepper, frame, GUESSED, caller);
-    return step_by_foreign_unwinder(stepper, frame, STATED, caller);
+    return step_by_libunwind(stepper, frame, STATED, caller);
 }
 
 bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
@@ -267,7 +307,7 @@ bool step(struct stepper *stepper, const struct cursor *frame, struct cursor *ca
 {
     stepper->missing_address = 0;
     stepper->lacked_register = false;
-    bool is_root = frame->is_root || frame->site->stated.kind == RULE_ROOT;
+    bool is_root = frame->is_root || frame->info->table_rule.kind == RULE_ROOT;
     if (!is_root && step_by_method(stepper, frame, caller, &is_root))
         return true;
     *reason = is_root                    ? STOP_ROOT

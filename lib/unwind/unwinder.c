@@ -4,18 +4,19 @@
 
 #include "unwind/frame_search.h"
 
-/* Interrupted frames may lie on any stack, so they alone could form a loop. */
+/* Interrupted frames, and those after a change of stack, may lie anywhere, so they alone could form a loop.
+ */
 enum { MAX_INTERRUPTED_FRAMES = 100000, MAX_ATTEMPTS = 3 };
 
 struct unwinder {
-    struct site_cache sites;
+    struct address_cache addresses;
     VECTOR(const struct region *) regions; /* Those that this walk relied on. */
 };
 
 struct unwinder *unwinder_create(struct space *space, const struct unwinder_options *options)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
-    site_cache_init(&unwinder->sites, space, options);
+    address_cache_init(&unwinder->addresses, space, options);
     return unwinder;
 }
 
@@ -23,7 +24,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
-    site_cache_deinit(&unwinder->sites);
+    address_cache_deinit(&unwinder->addresses);
     vector_deinit(&unwinder->regions);
     free(unwinder);
 }
@@ -38,10 +39,20 @@ static void note_region(struct unwinder *unwinder, const struct region *region)
 
 static void add_frame(struct unwinder *unwinder, const struct cursor *cursor, struct walk *walk)
 {
-    const struct region *region = cursor->site->region;
-    uint64_t address = cursor->site->address - (region->module ? region->bias : 0);
-    vector_push(&walk->frames,
-                {cursor->registers.pc, address, region->module, cursor->site->identity, cursor->name});
+    const struct region *region = cursor->info->region;
+    uint64_t address = cursor->info->address - (region->module ? region->bias : 0);
+    const struct arch *arch = space_process(unwinder->addresses.space)->arch;
+    const struct registers *registers = &cursor->registers;
+    vector_push(&walk->frames, {.pc = registers->pc,
+                                .sp = registers->value[arch->stack_pointer],
+                                .frame_pointer = registers_has(registers, arch->frame_pointer)
+                                                     ? registers->value[arch->frame_pointer]
+                                                     : 0,
+                                .address = address,
+                                .module = region->module,
+                                .identity = cursor->info->identity,
+                                .name = cursor->name,
+                                .in_call = cursor->info->in_call});
     if (region->module)
         note_region(unwinder, region);
 }
@@ -51,10 +62,12 @@ static bool advance(struct stepper *stepper, const struct cursor *frame, struct 
 {
     if (step(stepper, frame, caller, reason))
         return true;
-    if (*reason != STOP_NEEDS_REGISTER || stepper->sites->options.method != UNWIND_AUTO)
+    if (*reason != STOP_NEEDS_REGISTER || stepper->addresses->options.method != UNWIND_AUTO)
         return false;
-    if (frame_search(stepper, frame, caller))
+    if (frame_search(stepper, frame, caller)) {
+        stepper->source = SOURCE_SEARCH;
         return true;
+    }
     *reason = STOP_NEEDS_REGISTER;
     return false;
 }
@@ -63,21 +76,21 @@ static bool advance(struct stepper *stepper, const struct cursor *frame, struct 
 static bool walk_frames(struct unwinder *unwinder, const struct registers *registers, struct memory *stack,
                         struct walk *walk)
 {
-    struct space *space = unwinder->sites.space;
-    struct stepper stepper = stepper_over(&unwinder->sites, stack);
+    struct space *space = unwinder->addresses.space;
+    struct stepper stepper = stepper_over(&unwinder->addresses, stack);
     struct cursor cursors[2] = {{.registers = *registers}}, *frame = &cursors[0], *caller = &cursors[1];
     uint64_t generation = space_generation(space);
     size_t certain_count = SIZE_MAX, interrupted_count = 0;
     if (registers->lacks_mode)
-        frame->registers.pc = site_complete_pc(&unwinder->sites, registers->pc);
-    frame->site = site_find(&unwinder->sites, frame->registers.pc, false, &frame->name);
-    while (frame->site && generation == space_generation(space)) {
+        frame->registers.pc = address_complete_pc(&unwinder->addresses, registers->pc);
+    frame->info = address_find(&unwinder->addresses, frame->registers.pc, false, &frame->name);
+    while (frame->info && generation == space_generation(space)) {
 
         if (frame->is_doubtful && certain_count == SIZE_MAX)
             certain_count = walk->frames.count;
         add_frame(unwinder, frame, walk);
         walk->highest_address = frame->registers.value[stepper.arch->stack_pointer];
-        interrupted_count += !frame->site->in_call;
+        interrupted_count += !frame->info->in_call || frame->has_changed_stack;
         if (interrupted_count > MAX_INTERRUPTED_FRAMES) {
             walk->reason = STOP_NO_PROGRESS;
             certain_count = 1;
@@ -85,6 +98,7 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
         }
         if (!advance(&stepper, frame, caller, &walk->reason))
             break;
+        vector_last(&walk->frames).rule_source = stepper.source;
         struct cursor *next = caller;
         caller = frame;
         frame = next;
@@ -111,9 +125,9 @@ static bool check_modules(struct unwinder *unwinder, struct walk *walk)
 {
     bool are_current = true;
     vector_for_each (region, &unwinder->regions) {
-        enum presence presence = space_check(unwinder->sites.space, *region, unwinder->sites.time);
+        enum presence presence = space_check(unwinder->addresses.space, *region, unwinder->addresses.time);
         are_current &= presence != IS_GONE;
-        walk->has_new_module |= (*region)->seen_at > unwinder->sites.time;
+        walk->has_new_module |= (*region)->seen_at > unwinder->addresses.time;
         if (presence != WAS_PRESENT)
             cut_at_module(walk, (*region)->module);
     }
@@ -131,19 +145,19 @@ static void clear_walk(struct walk *walk)
 void unwinder_walk(struct unwinder *unwinder, const struct registers *registers, struct memory *stack,
                    uint64_t time, struct walk *walk)
 {
-    struct code_source *managed = unwinder->sites.options.managed;
+    struct code_source *managed = unwinder->addresses.options.managed;
     bool is_valid = false;
     for (int attempt = 0; attempt < MAX_ATTEMPTS && !is_valid; attempt++) {
         clear_walk(walk);
         unwinder->regions.count = 0;
         if (managed)
             managed->begin_walk(managed, time);
-        site_cache_begin_walk(&unwinder->sites, time);
+        address_cache_begin_walk(&unwinder->addresses, time);
         if (!walk_frames(unwinder, registers, stack, walk))
             continue;
         is_valid = check_modules(unwinder, walk);
         if (!is_valid)
-            space_refresh(unwinder->sites.space);
+            space_refresh(unwinder->addresses.space);
     }
     if (!is_valid)
         clear_walk(walk);

@@ -3,7 +3,7 @@
 
 #include "unwind/code_source.h"
 
-enum unwind_method { UNWIND_AUTO, UNWIND_DWARF, UNWIND_FRAME_POINTER, UNWIND_FOREIGN };
+enum unwind_method { UNWIND_AUTO, UNWIND_DWARF, UNWIND_FRAME_POINTER, UNWIND_LIBUNWIND };
 
 enum stop_reason {
     STOP_ROOT,           /* The thread's first frame: the stack is whole. */
@@ -14,12 +14,29 @@ enum stop_reason {
     STOP_NO_PROGRESS,    /* The stack pointer did not rise. */
 };
 
+/* How a frame's caller was found. */
+enum rule_source {
+    SOURCE_NONE,
+    SOURCE_TABLE,
+    SOURCE_RUNTIME,
+    SOURCE_SIGNAL,
+    SOURCE_ANALYSIS,
+    SOURCE_ENTRY,
+    SOURCE_FRAME_POINTER,
+    SOURCE_SEARCH,
+    SOURCE_LIBUNWIND,
+    SOURCE_RECOVERY,
+};
+
 struct unwound_frame {
-    uint64_t pc;
-    uint64_t address;      /* To look up: pc, or within the call before it. In the module's file, if any. */
-    struct module *module; /* Or NULL. */
-    uint64_t identity;     /* Of managed code, or 0. */
-    const char *name;      /* Of managed code, until the next walk; or NULL. */
+    uint64_t pc, sp;
+    uint64_t frame_pointer; /* 0 where unknown. */
+    uint64_t address;       /* To look up: pc, or within the call before it. In the module's file, if any. */
+    struct module *module;  /* Or NULL. */
+    uint64_t identity;      /* Of managed code, or 0. */
+    const char *name;       /* Of managed code, until the next walk; or NULL. */
+    bool in_call;           /* The pc is a return address. */
+    uint8_t rule_source;
 };
 
 struct walk {
@@ -34,8 +51,8 @@ struct unwinder_options {
     enum unwind_method method;
     struct code_source *managed; /* Or NULL. */
     /* The last resort; or NULL. */
-    bool (*foreign_step)(struct process *process, struct memory *memory, bool in_call,
-                         struct registers *registers);
+    bool (*libunwind_step)(struct process *process, struct memory *memory, bool in_call,
+                           struct registers *registers);
 };
 
 struct unwinder;

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "target/linux/process.h"
+#include "target/linux/proc/process.h"
 #include "unwind/unwinder.h"
 
 int main(int count, char **words)

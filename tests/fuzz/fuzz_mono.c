@@ -4,12 +4,12 @@
  */
 #include "../unit/mono_heap.h"
 #include "base/alloc.h"
-#include "runtime/mono/counters.h"
 #include "runtime/mono/faults.h"
-#include "runtime/mono/pmip_text.h"
-#include "runtime/mono/stubs.h"
-#include "runtime/mono/trampolines.h"
-#include "runtime/mono/unwind_ops.h"
+#include "runtime/mono/jit/stubs.h"
+#include "runtime/mono/jit/unwind_ops.h"
+#include "runtime/mono/pmip/text.h"
+#include "runtime/mono/stats/counters.h"
+#include "runtime/mono/stats/trampolines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

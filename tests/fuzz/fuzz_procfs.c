@@ -1,6 +1,6 @@
 /* The text of /proc files, of which a target chooses some: its name and its paths. */
 #include "base/alloc.h"
-#include "target/linux/procfs.h"
+#include "target/linux/proc/procfs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

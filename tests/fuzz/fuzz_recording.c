@@ -1,7 +1,7 @@
 /* An input is a whole recording, or else one unpacked chunk: checksums would stop most mutations short. */
 #include <zlib.h>
 
-#include "profile/recording_format.h"
+#include "profile/recording/format.h"
 #include "profile_checks.h"
 
 enum { MAX_RAW_BLOCK = 128 * 1024 - 1 };

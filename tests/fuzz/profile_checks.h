@@ -6,7 +6,7 @@
 
 #include "format/format.h"
 #include "profile/load.h"
-#include "profile/recording_writer.h"
+#include "profile/recording/writer.h"
 
 struct loaded {
     struct profile profile;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "runtime/mono/reader.h"
+#include "runtime/mono/jit/reader.h"
 
 enum { HEAP_SIZE = 8192, HEAP_CODE = 7168 };
 

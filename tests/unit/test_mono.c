@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "mono_heap.h"
-#include "runtime/mono/jit_code.h"
-#include "runtime/mono/pmip_text.h"
-#include "runtime/mono/unwind_ops.h"
+#include "runtime/mono/jit/jit_code.h"
+#include "runtime/mono/jit/unwind_ops.h"
+#include "runtime/mono/pmip/text.h"
 
 static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64, &arch_arm};
 

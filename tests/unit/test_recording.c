@@ -5,9 +5,9 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "profile/load.h"
-#include "profile/recording_format.h"
-#include "profile/recording_writer.h"
-#include "profile/timeline.h"
+#include "profile/recording/format.h"
+#include "profile/recording/writer.h"
+#include "profile/views/timeline.h"
 #include "unit.h"
 
 /* Spells out all that it is given, with no ids, so that two profiles can be compared. */

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "target/linux/process.h"
+#include "target/linux/proc/process.h"
 #include "unwind/unwinder.h"
 
 enum { LONGEST_INSTRUCTION = 15, FEWEST_STEPS = 5000 };

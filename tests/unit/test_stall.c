@@ -2,16 +2,20 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/stalls/finder.h"
+#include "analysis/time_split.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "profile/stall.h"
-#include "profile/time_split.h"
+#include "profile/recording/version1_roles.h"
 #include "unit.h"
 
 #define PERIOD (10 * MILLISECOND)
 #define IDLE "main;loop;poll;[poll]"
+#define MINOR_TIME "Minor GC time"
+#define MAJOR_TIME "Major GC time"
+#define JIT_TIME "Total time spent JITting"
 #define BUSY "main;loop;handle;compute"
 #define AUTO_SCENE CLEANUP(scene_deinit) struct scene
 
@@ -84,6 +88,7 @@ static struct sample sample_of(struct scene *scene, uint32_t thread, const char 
                               .kind = *name == '['        ? FRAME_WAIT
                                       : strchr(name, ':') ? FRAME_MANAGED
                                                           : FRAME_NATIVE};
+        version1_describe_frame(&scene->profile, &frame);
         sample.stack =
             profile_add_stack(&scene->profile, sample.stack, profile_add_frame(&scene->profile, &frame));
     }
@@ -109,7 +114,8 @@ static void read_counter(struct scene *scene, const char *name, int64_t millisec
 {
     struct profile_sink *sink = stall_finder_sink(scene->finder);
     struct counter_reading reading = {scene->time, 100, profile_add_string(&scene->profile, name),
-                                      milliseconds * (int64_t)MILLISECOND / MONO_TIME_UNIT};
+                                      milliseconds * (int64_t)MILLISECOND / 100};
+    version1_describe_counter(&scene->profile, &reading);
     assert_null(sink->counter(sink, &reading));
 }
 
@@ -152,13 +158,13 @@ TEST(each_cause_is_told_from_the_frames)
 TEST(counters_explain_what_a_stripped_runtime_does_not)
 {
     static const char *const cases[][3] = {
-        {"A:Main ();mono+0x10", MONO_COUNTER_MAJOR_TIME, "gc 300 mono+0x10;"},
-        {"A:Main ();mono+0x10;[futex]", MONO_COUNTER_MINOR_TIME, "gc 300 [futex];"},
-        {"A:Main ();mono+0x10", MONO_COUNTER_JIT_TIME, "jit 300 mono+0x10;"},
-        {"A:Main ();mini_method_compile;[futex]", MONO_COUNTER_MAJOR_TIME, "gc 300 [futex];"},
+        {"A:Main ();mono+0x10", MAJOR_TIME, "gc 300 mono+0x10;"},
+        {"A:Main ();mono+0x10;[futex]", MINOR_TIME, "gc 300 [futex];"},
+        {"A:Main ();mono+0x10", JIT_TIME, "jit 300 mono+0x10;"},
+        {"A:Main ();mini_method_compile;[futex]", MAJOR_TIME, "gc 300 [futex];"},
         /* In these, the work was another thread's, and did not hold this one up. */
-        {"A:Main ();A:Spin ()", MONO_COUNTER_MAJOR_TIME, "cpu 300 A:Spin ();"},
-        {"A:Main ();mono+0x10;[futex]", MONO_COUNTER_JIT_TIME, "lock 300 [futex];"},
+        {"A:Main ();A:Spin ()", MAJOR_TIME, "cpu 300 A:Spin ();"},
+        {"A:Main ();mono+0x10;[futex]", JIT_TIME, "lock 300 [futex];"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO_SCENE scene;
@@ -294,9 +300,9 @@ TEST(sweeps_keep_the_table_small_and_change_no_result)
             spend(&scene, 10, "main;loop;pthread_mutex_lock;[futex]");
             scene.other_thread = NULL;
             if (round % 10 == 9 && step == round / 10 % 30) {
-                CLEANUP(stack_sweep_deinit) struct stack_sweep sweep;
-                stack_sweep_init(&sweep, &scene.profile);
-                stall_finder_keep_stacks(scene.finder, &sweep);
+                CLEANUP(stack_compaction_deinit) struct stack_compaction compaction;
+                stack_compaction_init(&compaction, &scene.profile);
+                stall_finder_keep_stacks(scene.finder, &compaction);
             }
         }
         text_append(&expected, "lock 300 [futex];");

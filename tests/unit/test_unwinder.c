@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "target/linux/process.h"
+#include "target/linux/proc/process.h"
 #include "unwind/unwinder.h"
 
 enum { WORDS = 512, ROUNDS = 1500, CODE_POINTS = 150 };

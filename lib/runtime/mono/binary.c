@@ -7,14 +7,19 @@
 
 enum { PIECE_SIZE = 64 * 1024, MAX_SCAN = 1 << 30 };
 
+bool mono_binary_open(struct process *process, const struct region *region, struct mono_binary *binary)
+{
+    *binary = (struct mono_binary){.process = process, .module = region->module, .bias = region->bias};
+    return mono_arch_for(process->arch) &&
+           (mono_binary_symbol(binary, "mono_get_root_domain") || mono_binary_symbol(binary, "mono_pmip"));
+}
+
 static bool holds_runtime(struct space *space, const struct mapping *mapping, struct map *examined,
                           struct mono_binary *binary)
 {
     const struct region *region = space_find(space, mapping->start);
-    if (!region || !region->module || (*map_slot(examined, region->module->index))++)
-        return false;
-    *binary = (struct mono_binary){space_process(space), region->module, region->bias};
-    return mono_binary_symbol(binary, "mono_get_root_domain") || mono_binary_symbol(binary, "mono_pmip");
+    return region && region->module && !(*map_slot(examined, region->module->index))++ &&
+           mono_binary_open(space_process(space), region, binary);
 }
 
 bool mono_binary_find(struct space *space, bool thorough, struct map *examined, struct mono_binary *binary)

@@ -1,8 +1,8 @@
 /* The file that holds a process's Mono runtime: the executable, or a library that it embeds. */
 #pragma once
 
-#include "arch/mono_arch.h"
 #include "base/map.h"
+#include "runtime/mono/arch/mono_arch.h"
 #include "space/space.h"
 
 struct mono_binary {
@@ -11,6 +11,8 @@ struct mono_binary {
     uint64_t bias;
 };
 
+/* Whether this module holds the runtime. */
+bool mono_binary_open(struct process *process, const struct region *region, struct mono_binary *binary);
 /* Looks in the first file mapped and in those named for Mono; with `thorough`, in all. Notes in `examined`
  * the modules that it need not search again. */
 bool mono_binary_find(struct space *space, bool thorough, struct map *examined, struct mono_binary *binary);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "arch/mono_arch.h"
+#include "runtime/mono/arch/mono_arch.h"
 
 enum {
     HANDLER_LOCALS = 128,      /* The most that the handler keeps beside its copy of the context. */

@@ -28,16 +28,11 @@ static void add_item(environment_vector *variables, const char *variable, const 
         vector_push(variables, xasprintf("%s=%s%c%s", variable, old, separators[0], item));
 }
 
-bool mono_launch_causes_map(const struct runtime_options *options)
+bool mono_launch_environment(const struct runtime_options *options, environment_vector *variables)
 {
-    return options->set_launch_flags && options->mono == MONO_MAP &&
-           !has_item("MONO_ENV_OPTIONS", MAP_OPTION, " \t");
-}
-
-void mono_launch_environment(const struct runtime_options *options, environment_vector *variables)
-{
-    if (!options->set_launch_flags || options->mono != MONO_MAP)
-        return;
+    if (options->mono != MONO_MAP)
+        return false;
     add_item(variables, "MONO_ENV_OPTIONS", MAP_OPTION, " \t");
     add_item(variables, "MONO_DEBUG", "disable_omit_fp", ",");
+    return !has_item("MONO_ENV_OPTIONS", MAP_OPTION, " \t");
 }

@@ -1,18 +1,18 @@
-#include "runtime/mono/mono.h"
-
+/* Mono's row of the runtime table. */
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "runtime/mono/aot.h"
+#include "runtime/mono/aot/aot.h"
+#include "runtime/mono/faults.h"
+#include "runtime/mono/jit/sources.h"
+#include "runtime/mono/jit/stubs.h"
 #include "runtime/mono/landmarks.h"
 #include "runtime/mono/launch.h"
-#include "runtime/mono/sources.h"
-#include "runtime/mono/stubs.h"
+#include "runtime/mono/roles.h"
 
 struct mono {
+    struct runtime runtime;
     struct space *space;
     struct mono_binary binary;
-    uint64_t searched[2]; /* The space's generation + 1 at the last quick, and thorough, search. */
-    struct map examined;
     struct map unlisted; /* Addresses in AOT images that are not in the table. */
     struct remote remote;
     struct mono_counters counters;
@@ -25,47 +25,53 @@ struct mono {
     uint32_t entries_read_ahead;
 };
 
-#define TRAMPOLINE_IDENTITY (UINT64_C(1) << 59)
+#define TRAMPOLINE_IDENTITY (UINT64_C(1) << 53)
 #define YOUTH (2 * SECOND)
 enum { MAX_ENTRIES_READ_AHEAD = 1024 };
 
 /* The counters that recordings keep. */
-static const char *const recorded_counters[] = {
-    "Compiled methods", "Methods from AOT",     "Total time spent JITting",
-    "JIT trampolines",  "Minor GC collections", "Major GC collections",
-    "Minor GC time",    "Major GC time"};
+static const struct runtime_counter recorded_counters[] = {
+    {.name = MONO_COUNTER_JIT_METHODS},
+    {.name = MONO_COUNTER_AOT_METHODS},
+    {.name = MONO_COUNTER_JIT_TIME, .roles = ROLE_JIT, .unit = MONO_TIME_UNIT},
+    {.name = "JIT trampolines"},
+    {.name = MONO_COUNTER_MINOR_COUNT},
+    {.name = MONO_COUNTER_MAJOR_COUNT},
+    {.name = MONO_COUNTER_MINOR_TIME, .roles = ROLE_GC, .unit = MONO_TIME_UNIT},
+    {.name = MONO_COUNTER_MAJOR_TIME, .roles = ROLE_GC, .unit = MONO_TIME_UNIT},
+};
 
-struct mono *mono_create(struct space *space, const struct runtime_options *options,
-                         struct perf_map *perf_map)
+static struct mono *mono_of(struct runtime *runtime)
 {
-    struct process *process = space_process(space);
+    return CONTAINER_OF(runtime, struct mono, runtime);
+}
+
+static struct runtime *detect(const struct runtime_context *context, const struct region *region)
+{
+    struct process *process = space_process(context->space);
+    struct mono_binary binary;
+    if (!mono_binary_open(process, region, &binary))
+        return NULL;
     struct mono *mono = xcalloc(1, sizeof *mono);
-    mono->space = space;
+    mono->runtime.names_its_code = true;
+    mono->space = context->space;
+    mono->binary = binary;
     mono->images.process = process;
-    mono->young_until = process->launched ? clock_now() + YOUTH : 0;
+    mono->young_until = process->launched ? process_now(process) + YOUTH : 0;
     remote_init(&mono->remote, &process->memory, process->arch->word_size);
-    mono_sources_init(&mono->sources, space, options, &mono->binary, &mono->jit, perf_map);
-    mono->jit = (struct jit_code){&mono->sources.finder, &mono->counters, &mono->remote};
-    return mono;
+    mono_sources_init(&mono->sources, mono->space, &context->options, &mono->binary, &mono->jit,
+                      context->perf_map);
+    mono->jit = (struct jit_code){
+        .finder = &mono->sources.finder, .counters = &mono->counters, .remote = &mono->remote};
+    mono_counters_locate(&mono->counters, &mono->binary);
+    /* Mono's map lists none of its files, and may list code that its tables know to be freed. */
+    perf_map_claim(context->perf_map);
+    return &mono->runtime;
 }
 
-static bool find_runtime(struct mono *mono, bool thorough)
+static void destroy(struct runtime *runtime)
 {
-    uint64_t generation = space_generation(mono->space) + 1;
-    if (!mono->binary.module && mono->searched[thorough] != generation) {
-        mono->searched[thorough] = generation;
-        if (mono_binary_find(mono->space, thorough, &mono->examined, &mono->binary))
-            mono_counters_locate(&mono->counters, &mono->binary);
-    }
-    return mono->binary.module;
-}
-
-void mono_destroy(struct mono *mono)
-{
-    /* A process that ended before its first sample may have been Mono too. */
-    if (space_process(mono->space)->launched && mono_launch_causes_map(&mono->sources.options))
-        perf_map_remove_at_end(mono->sources.perf_map);
-    map_deinit(&mono->examined);
+    struct mono *mono = mono_of(runtime);
     map_deinit(&mono->unlisted);
     vector_deinit(&mono->landmarks);
     aot_images_deinit(&mono->images);
@@ -74,11 +80,6 @@ void mono_destroy(struct mono *mono)
     mono_counters_deinit(&mono->counters);
     remote_deinit(&mono->remote);
     free(mono);
-}
-
-const struct module *mono_module(const struct mono *mono)
-{
-    return mono->binary.module;
 }
 
 static void update_counters(struct mono *mono)
@@ -107,7 +108,7 @@ static bool remember_entry(void *context, const struct jit_info *info)
 static void read_ahead(struct mono *mono)
 {
     struct mono_reader *reader = &mono->sources.reader;
-    if (!mono->young_until || !mono->binary.module)
+    if (!mono->young_until)
         return;
     if (clock_now() > mono->young_until || mono->entries_read_ahead > MAX_ENTRIES_READ_AHEAD) {
         mono->young_until = 0;
@@ -116,7 +117,7 @@ static void read_ahead(struct mono *mono)
     /* Until something has been compiled, the table may be too empty to check. */
     remote_refresh(&mono->remote);
     if (!mono->entries_read_ahead &&
-        !mono_counter_read(mono_counters_find(&mono->counters, "Compiled methods"), &mono->remote))
+        !mono_counter_read(mono_counters_find(&mono->counters, MONO_COUNTER_JIT_METHODS), &mono->remote))
         return;
     if (!mono_sources_can_read(&mono->sources))
         return;
@@ -126,13 +127,14 @@ static void read_ahead(struct mono *mono)
         mono->entries_read_ahead = count;
 }
 
-void mono_begin_walk(struct mono *mono, uint64_t sample_time)
+static void begin_walk(struct runtime *runtime, const struct sampled_thread *thread)
 {
-    jit_code_begin_walk(&mono->jit, sample_time);
+    struct mono *mono = mono_of(runtime);
+    jit_code_begin_walk(&mono->jit, thread->time);
     mono_sources_begin_walk(&mono->sources);
-    if (find_runtime(mono, false) && (mono->young_until || !mono->jit.epochs.were_known))
+    if (mono->young_until || !mono->jit.epochs.were_known)
         update_counters(mono);
-    if (mono->binary.module && !mono->jit.epochs.were_known && mono->counters.list.count)
+    if (!mono->jit.epochs.were_known && mono->counters.list.count)
         epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
     read_ahead(mono);
 }
@@ -150,7 +152,7 @@ static bool find_landmark(struct mono *mono, uint64_t address, struct managed_co
  */
 static bool find_listed(struct mono *mono, uint64_t address, struct managed_code *code)
 {
-    if (!address || map_find(&mono->unlisted, address) || !find_runtime(mono, true))
+    if (!address || map_find(&mono->unlisted, address))
         return false;
     bool found = mono_sources_can_read(&mono->sources) && jit_code_find(&mono->jit, address, code) &&
                  !(code->identity & IDENTITY_IN_DOUBT);
@@ -168,12 +170,12 @@ static bool find_trampoline(struct mono *mono, const struct region *region, stru
            jit_tables_has_code_in(&reader->tables, region->start, region->end);
 }
 
-bool mono_find_code(struct mono *mono, const struct region *region, uint64_t address,
-                    struct managed_code *code)
+static bool find_code(struct runtime *runtime, const struct region *region, uint64_t address,
+                      struct managed_code *code)
 {
+    struct mono *mono = mono_of(runtime);
     if (!region->module)
-        return find_runtime(mono, true) &&
-               (jit_code_find(&mono->jit, address, code) || find_trampoline(mono, region, code));
+        return jit_code_find(&mono->jit, address, code) || find_trampoline(mono, region, code);
     if (region->module == mono->binary.module)
         return find_landmark(mono, address, code);
     if (!aot_images_has(&mono->images, region))
@@ -184,9 +186,10 @@ bool mono_find_code(struct mono *mono, const struct region *region, uint64_t add
     return true;
 }
 
-bool mono_find_rule(struct mono *mono, const struct region *region, const struct managed_code *code,
-                    const struct code_query *query, struct frame_rule *rule)
+static bool find_rule(struct runtime *runtime, const struct region *region, const struct managed_code *code,
+                      const struct code_query *query, struct frame_rule *rule)
 {
+    struct mono *mono = mono_of(runtime);
     bool is_aot = code->identity & MONO_AOT_IDENTITY_BIT;
     struct managed_code listed;
     if (is_aot)
@@ -197,27 +200,50 @@ bool mono_find_rule(struct mono *mono, const struct region *region, const struct
            jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
 }
 
-void mono_read_counters(struct mono *mono, runtime_counter_callback *callback, void *context)
+static bool recover(struct runtime *runtime, const struct registers *frame, bool is_stray,
+                    struct memory *stack, struct registers *caller)
 {
-    if (!find_runtime(mono, false))
-        return;
+    return mono_recover_fault(mono_of(runtime)->space, frame, is_stray, stack, caller);
+}
+
+static void read_counters(struct runtime *runtime, runtime_counter_callback *callback, void *context)
+{
+    struct mono *mono = mono_of(runtime);
     pmip_tidy(&mono->sources.pmip);
     update_counters(mono);
     for (size_t i = 0; i < ARRAY_SIZE(recorded_counters); i++) {
-        const struct mono_counter *counter = mono_counters_find(&mono->counters, recorded_counters[i]);
-        int64_t value = mono_counter_read(counter, &mono->remote);
+        struct runtime_counter reading = recorded_counters[i];
+        const struct mono_counter *counter = mono_counters_find(&mono->counters, reading.name);
+        reading.value = mono_counter_read(counter, &mono->remote);
         if (counter && !mono->remote.failed)
-            callback(context, recorded_counters[i], value);
+            callback(context, &reading);
     }
     /* The more recent this is, the fewer samples are in doubt. */
     epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
 }
 
-char *mono_advice(const struct mono *mono)
+static char *advise(struct runtime *runtime)
 {
+    const struct mono *mono = mono_of(runtime);
     if (mono->sources.reading == READING_FAILED)
         return xstrdup("this Mono's tables cannot be read; try --mono pmip, or launch it with --mono map");
     if (mono->sources.options.mono == MONO_MAP && !mono->sources.has_used_map)
         return xstrdup("--mono map needs a Mono that was started with --jitmap; --mono read needs nothing");
     return NULL;
 }
+
+const struct runtime_ops mono_runtime = {
+    .name = "mono",
+    .title = "Mono",
+    .file_names = (const char *const[]){"*mono*", NULL},
+    .role_rules = mono_role_rules,
+    .detect = detect,
+    .destroy = destroy,
+    .begin_walk = begin_walk,
+    .find_code = find_code,
+    .find_rule = find_rule,
+    .recover = recover,
+    .read_counters = read_counters,
+    .advise = advise,
+    .launch_environment = mono_launch_environment,
+};

@@ -14,7 +14,7 @@
 struct perf_map {
     struct space *space;
     struct perf_map_file file;
-    bool has_our_switches, leftovers_known;
+    bool is_claimed, has_our_switches, leftovers_known;
     struct leftovers leftovers;
     uint64_t time, look_time, look_interval;
     bool met_nameless_code, met_nameless_assembly;
@@ -60,6 +60,16 @@ void perf_map_destroy(struct perf_map *map)
 void perf_map_remove_at_end(struct perf_map *map)
 {
     map->leftovers.map = true;
+}
+
+void perf_map_claim(struct perf_map *map)
+{
+    map->is_claimed = true;
+}
+
+bool perf_map_is_claimed(const struct perf_map *map)
+{
+    return map->is_claimed && map->file.parser.writer == WRITER_OTHER;
 }
 
 static bool look_if_due(struct perf_map *map, uint64_t interval)
@@ -113,7 +123,7 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
     *code = (struct managed_code){
         .start = entry->start,
         .end = entry->start + entry->size,
-        .identity = PERF_MAP_IDENTITY_BIT | (uint64_t)(entry - parser->table.entries.items),
+        .identity = 1 + (uint64_t)(entry - parser->table.entries.items),
         .name = name,
         .keeps_frame_pointer =
             is_interpreter || (parser->writer != WRITER_OTHER && !entry->breaks_frame_chain),

@@ -1,5 +1,4 @@
-/* Bounds and names of JIT code from /tmp/perf-PID.map, which Node, .NET, the JVM and `mono --jitmap` write.
- */
+/* Bounds and names of JIT code from /tmp/perf-PID.map, which many runtimes can write. */
 #pragma once
 
 #include "runtime/runtime.h"
@@ -10,19 +9,21 @@ struct perf_map;
 struct perf_map *perf_map_create(struct space *space, const struct runtime_options *options);
 /* Also removes the files that our launch flags alone caused. */
 void perf_map_destroy(struct perf_map *map);
-/* Tells that a launch flag of the caller's, such as --jitmap, alone caused this process's map. */
+/* Tells that a launch flag of a runtime's alone caused this process's map. */
 void perf_map_remove_at_end(struct perf_map *map);
+
+/* Tells that a runtime reads the map itself, since it knows better which entries are out of date. */
+void perf_map_claim(struct perf_map *map);
+/* False once the map proves to be written by another runtime in the process. */
+bool perf_map_is_claimed(const struct perf_map *map);
 
 /* As the members of struct code_source. A perf map has no rules: those come from code analysis. */
 void perf_map_begin_walk(struct perf_map *map, uint64_t sample_time);
 bool perf_map_find_code(struct perf_map *map, const struct region *region, uint64_t address,
                         struct managed_code *code);
 
-/* The switch that would give a map to this process's runtime (Mono apart), for the caller to free; or NULL.
+/* The switch that would give a map to this process's runtime, for the caller to free; or NULL.
  */
 char *perf_map_advice(struct perf_map *map);
 /* Appends the variables that switch the map on for Node and .NET, keeping the user's own settings. */
-void perf_map_launch_environment(environment_vector *variables);
-
-/* Every identity from a perf map has this bit, so that it differs from those of other sources. */
-#define PERF_MAP_IDENTITY_BIT (UINT64_C(1) << 62)
+void perf_map_launch_environment(const struct runtime_options *options, environment_vector *variables);

@@ -35,8 +35,9 @@ static bool user_has_dotnet_setting(void)
     return getenv("DOTNET_PerfMapEnabled") || getenv("COMPlus_PerfMapEnabled");
 }
 
-void perf_map_launch_environment(environment_vector *variables)
+void perf_map_launch_environment(const struct runtime_options *options, environment_vector *variables)
 {
+    (void)options;
     char *node = node_setting();
     if (node)
         vector_push(variables, node);

@@ -43,8 +43,9 @@ void task_read_invocation(struct process *process, struct invocation *invocation
         text_append(&invocation->folder, folders.pvi_cdir.vip_path);
 }
 
-char *task_command_line(const struct task *task)
+void task_read_command_line(struct process *process, struct text *line)
 {
+    const struct task *task = CONTAINER_OF(process, struct task, process);
     struct invocation invocation = {0};
     struct text *words = &invocation.arguments;
     read_strings(task->facts.pid, &invocation);
@@ -52,5 +53,6 @@ char *task_command_line(const struct task *task)
     for (size_t i = 0; i + 1 < words->length; i++)
         if (!words->data[i])
             words->data[i] = ' ';
-    return words->length ? text_take(words) : xstrdup(task->facts.name);
+    text_append(line, words->length ? words->data : task->facts.name);
+    text_deinit(words);
 }

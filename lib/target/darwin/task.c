@@ -115,7 +115,8 @@ struct error *task_init(struct task *task, int32_t pid, bool launched)
                                            .open_object = open_object,
                                            .open_file = open_file,
                                            .remove_file = remove_file,
-                                           .read_invocation = task_read_invocation};
+                                           .read_invocation = task_read_invocation,
+                                           .read_command_line = task_read_command_line};
     *task = (struct task){0};
     TRY(access_task(pid, &task->facts, &task->port));
     task->process = (struct process){.ops = &ops,

@@ -27,5 +27,4 @@ void task_deinit(struct task *task);
 /* Appends the kernel's regions, with dyld's images laid over them. False where the task is gone. */
 bool task_list_mappings(struct task *task, mapping_vector *mappings);
 void task_read_invocation(struct process *process, struct invocation *invocation);
-/* For the caller to free. */
-char *task_command_line(const struct task *task);
+void task_read_command_line(struct process *process, struct text *line);

@@ -5,60 +5,63 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "target/linux/family.h"
-#include "target/linux/perf_engine.h"
-#include "target/linux/system_call.h"
+#include "target/linux/abi/system_call.h"
+#include "target/linux/perf/engine.h"
+#include "target/linux/ptrace/transfer.h"
 #include "target/linux/thread.h"
-#include "target/linux/transfer.h"
+#include "target/linux/traced_process.h"
 
 enum { STALE_RETRIES = 3, MAX_LOOKS = 3, MAX_SPARING_DOUBLINGS = 5 };
 /* Of the thread's CPU time. */
-#define FRAGILE_TIME (200 * MILLISECOND)
+#define LARGE_TRANSFER_TIME (200 * MILLISECOND)
 #define FIRST_SPARING_TIME (100 * MILLISECOND)
 /* A thread that is on a core stops sooner than this. */
 #define PROMPT_STOP_TIME (200 * MICROSECOND)
 
 static struct linux_process *process_of(const struct thread *thread)
 {
-    return &thread->family->process;
+    return &thread->traced->process;
 }
 
-static void warn_of_refusal(struct target *target, struct thread *thread)
+static void warn_of_refusal(struct linux_target *target, struct thread *thread)
 {
     struct proc_status status;
-    struct family *family = thread->family;
-    if (family->was_refused || !procfs_read_status(family->process.folder, &status) || !status.tracer ||
+    struct traced_process *traced = thread->traced;
+    if (traced->was_refused || !procfs_read_status(traced->process.folder, &status) || !status.tracer ||
         holder_is_holding(&target->holder, status.tgid))
         return;
-    family->was_refused = true;
+    traced->was_refused = true;
     warnings_add(target->options.warnings, "process %d is traced by PID %d, and cannot be sampled meanwhile",
                  status.tgid, status.tracer);
 }
 
-static void note_cut_transfer(struct target *target, struct thread *thread)
+static void note_cut_transfer(struct linux_target *target, struct thread *thread)
 {
     target->statistics.partial_transfers++;
-    thread->spared_until =
+    thread->no_stop_until =
         clock_now() + (FIRST_SPARING_TIME << MIN(thread->cut_transfers, MAX_SPARING_DOUBLINGS));
     thread->cut_transfers++;
 }
 
 /* The one place where a thread is held. */
-static bool stop_and_copy(struct target *target, struct thread *thread, struct stopped_thread *stopped,
+static bool stop_and_copy(struct linux_target *target, struct thread *thread, struct stopped_thread *stopped,
                           struct capture *capture, bool *was_prompt)
 {
     struct linux_process *process = process_of(thread);
-    struct hold hold = {process, process->process.pid, thread->base.id, thread->family->is_own_child};
+    struct hold hold = {process, process->process.pid, thread->base.id, thread->traced->is_own_child};
     stack_plan_prepare(&thread->plan, &target->buffer);
+    struct target_listener *listener = target->options.listener;
+    bool needs_snapshot = listener->needs_snapshot(listener, &thread->base);
     bool shares_our_core = thread->stat.processor == sched_getcpu();
     if (!hold_begin(&target->holder, &hold, !shares_our_core, stopped)) {
         if (errno == EPERM)
             warn_of_refusal(target, thread);
         return false;
     }
-    capture->time = clock_now();
-    capture->registers = stopped->registers;
+    *capture = (struct capture){.time = clock_now(), .registers = stopped->registers};
     stack_plan_copy(&thread->plan, &process->process, &target->buffer, capture);
+    if (needs_snapshot)
+        listener->snapshot(listener, &thread->base, capture);
     hold_end(&target->holder, &hold);
 
     /* The wait for a core is none of our doing. */
@@ -71,7 +74,8 @@ static bool stop_and_copy(struct target *target, struct thread *thread, struct s
     return true;
 }
 
-static bool stop_and_walk(struct target *target, struct thread *thread, bool must_be_working, uint64_t *time)
+static bool stop_and_walk(struct linux_target *target, struct thread *thread, bool must_be_working,
+                          uint64_t *time)
 {
     bool was_walked = false;
     for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS; attempt++) {
@@ -100,7 +104,7 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
         if (!wants_more && !(outcome.is_stale && attempt < STALE_RETRIES))
             return true;
         /* A stack that a second capture would mend is not worth a stop that may do harm. */
-        if (capture.time < thread->spared_until)
+        if (capture.time < thread->no_stop_until)
             return true;
     }
     if (was_walked)
@@ -111,20 +115,20 @@ static bool stop_and_walk(struct target *target, struct thread *thread, bool mus
 /* It was blocked in a large write, and has run no code of its own since: it is probably still in it. */
 static bool may_be_mid_transfer(const struct thread *thread)
 {
-    return thread->schedule.runtime < thread->fragile_until &&
-           thread->stat.user_ticks == thread->fragile_user_ticks;
+    return thread->schedule.runtime < thread->in_large_transfer_until &&
+           thread->stat.user_ticks == thread->large_transfer_user_ticks;
 }
 
-static void capture_by_stopping(struct target *target, struct thread *thread)
+static void capture_by_stopping(struct linux_target *target, struct thread *thread)
 {
     bool is_cpu_mode = target->options.mode == MODE_CPU;
     uint64_t time = clock_now();
-    if (time < thread->spared_until || may_be_mid_transfer(thread)) {
+    if (time < thread->no_stop_until || may_be_mid_transfer(thread)) {
         if (!is_cpu_mode && thread->last_stack != NO_STACK)
             thread_count(target, thread, time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
         return;
     }
-    thread->fragile_until = 0;
+    thread->in_large_transfer_until = 0;
     if (stop_and_walk(target, thread, is_cpu_mode, &time))
         thread_count(target, thread, time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
 }
@@ -151,38 +155,45 @@ static const char *wait_name(const struct thread *thread, const struct call *cal
 static bool note_transfer(struct thread *thread, const struct call *call)
 {
     bool has_stayed = may_be_mid_transfer(thread);
-    bool is_fragile = transfer_is_fragile(process_of(thread), call);
-    thread->fragile_until = is_fragile ? thread->schedule.runtime + FRAGILE_TIME : 0;
-    thread->fragile_user_ticks = thread->stat.user_ticks;
-    return is_fragile && has_stayed;
+    bool is_large = transfer_is_large(process_of(thread), call);
+    thread->in_large_transfer_until = is_large ? thread->schedule.runtime + LARGE_TRANSFER_TIME : 0;
+    thread->large_transfer_user_ticks = thread->stat.user_ticks;
+    return is_large && has_stayed;
 }
 
-static bool has_stayed_blocked(struct target *target, struct thread *thread)
+static bool has_stayed_blocked(struct linux_target *target, struct thread *thread)
 {
     struct proc_schedstat now;
     return thread_read_schedule(target, thread, &now) && now.switches == thread->schedule.switches;
 }
 
 /* A stop is the only way to the other registers, and is taken only where the thread cannot tell. */
-static bool may_stop_for_registers(const struct target *target, const struct thread *thread, const char *call)
+static bool may_stop_for_registers(const struct linux_target *target, const struct thread *thread,
+                                   const char *call)
 {
     return thread->stat.state == 'T' ||
            (thread->stat.state == 'S' && target->options.engine != ENGINE_PERF &&
-            (system_call_traits(call) & CALL_RESUMES) && clock_now() >= thread->spared_until);
+            (system_call_traits(call) & CALL_RESUMES) && clock_now() >= thread->no_stop_until);
 }
 
 /* False where the thread ran meanwhile, so that the copy may be torn. */
-static bool walk_blocked(struct target *target, struct thread *thread, const struct blocked_thread *blocked)
+static bool walk_blocked(struct linux_target *target, struct thread *thread,
+                         const struct blocked_thread *blocked)
 {
     struct linux_process *process = process_of(thread);
     struct walk_outcome outcome = {0};
     struct capture capture = {.time = clock_now()};
     process->abi->registers_of_blocked(blocked, &process->process.memory, &capture.registers);
     const char *wait = wait_name(thread, &blocked->call);
+    capture.call.name = wait;
+    memcpy(capture.call.arguments, blocked->call.arguments, sizeof capture.call.arguments);
+    struct target_listener *listener = target->options.listener;
     bool wants_more = true;
     for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS && wants_more; attempt++) {
         stack_plan_prepare(&thread->plan, &target->buffer);
         stack_plan_copy(&thread->plan, &process->process, &target->buffer, &capture);
+        if (listener->needs_snapshot(listener, &thread->base))
+            listener->snapshot(listener, &thread->base, &capture);
         if (!has_stayed_blocked(target, thread))
             return false;
         thread->last_stack = NO_STACK;
@@ -202,14 +213,14 @@ static bool walk_blocked(struct target *target, struct thread *thread, const str
     return true;
 }
 
-static void capture_running(struct target *target, struct thread *thread)
+static void capture_running(struct linux_target *target, struct thread *thread)
 {
     target->eventful_time = target->tick_time;
     if (!perf_thread_request_sample(target, thread))
         capture_by_stopping(target, thread);
 }
 
-static void sample_wall_time(struct target *target, struct thread *thread)
+static void sample_wall_time(struct linux_target *target, struct thread *thread)
 {
     for (int look = 0; look < MAX_LOOKS && !thread->has_ended; look++) {
         struct blocked_thread blocked;
@@ -225,12 +236,12 @@ static void sample_wall_time(struct target *target, struct thread *thread)
         if (is_unchanged)
             return thread_count(target, thread, target->tick_time, thread_take_weight(target, thread),
                                 thread->state);
-        family_look_at(target, thread);
+        traced_process_look_at(target, thread);
         thread_read_stat(target, thread);
     }
 }
 
-static void sample_cpu_time(struct target *target, struct thread *thread)
+static void sample_cpu_time(struct linux_target *target, struct thread *thread)
 {
     if (perf_thread_stream(target, thread))
         return;
@@ -248,7 +259,7 @@ static void sample_cpu_time(struct target *target, struct thread *thread)
     thread->has_run = false;
 }
 
-void capture_if_due(struct target *target, struct thread *thread)
+void capture_if_due(struct linux_target *target, struct thread *thread)
 {
     if (!thread->is_wanted || thread->has_ended || thread->stat.state == 'Z' || !process_of(thread)->abi)
         return;

@@ -4,4 +4,4 @@
 #include "target/linux/watch.h"
 
 /* Samples the thread if it is due. */
-void capture_if_due(struct target *target, struct thread *thread);
+void capture_if_due(struct linux_target *target, struct thread *thread);

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "target/linux/refusal.h"
+#include "target/linux/proc/refusal.h"
 
 /* What unspool was started with, and a launched command must start with too. */
 static struct {

@@ -10,19 +10,19 @@
 
 enum { SHORT_FILE_SIZE = 1024 };
 
-struct thread *thread_create(struct family *family, int32_t id)
+struct thread *thread_create(struct traced_process *traced, int32_t id)
 {
     struct thread *thread = xcalloc(1, sizeof *thread);
-    struct process *process = &family->process.process;
+    struct process *process = &traced->process.process;
     thread->base = (struct target_thread){.process = process, .id = id, .is_main = id == process->pid};
-    thread->family = family;
+    thread->traced = traced;
     thread->is_first_look = true;
     for (int file = 0; file < THREAD_FILE_COUNT; file++)
         thread->fds[file] = -1;
     return thread;
 }
 
-void thread_close_files(struct target *target, struct thread *thread)
+void thread_close_files(struct linux_target *target, struct thread *thread)
 {
     for (int file = 0; file < THREAD_FILE_COUNT; file++) {
         target->spare_fds += thread->fds[file] >= 0;
@@ -30,7 +30,7 @@ void thread_close_files(struct target *target, struct thread *thread)
     }
 }
 
-void thread_destroy(struct target *target, struct thread *thread)
+void thread_destroy(struct linux_target *target, struct thread *thread)
 {
     thread_close_files(target, thread);
     free(thread);
@@ -40,10 +40,10 @@ static int open_file(const struct thread *thread, const char *name)
 {
     char path[48];
     snprintf(path, sizeof path, "%d/%s", thread->base.id, name);
-    return openat(thread->family->task_folder, path, O_RDONLY | O_CLOEXEC);
+    return openat(thread->traced->task_folder, path, O_RDONLY | O_CLOEXEC);
 }
 
-static bool read_file(struct target *target, struct thread *thread, enum thread_file file, char *text,
+static bool read_file(struct linux_target *target, struct thread *thread, enum thread_file file, char *text,
                       size_t size)
 {
     static const char *const names[] = {"schedstat", "stat", "syscall", "children"};
@@ -54,7 +54,7 @@ static bool read_file(struct target *target, struct thread *thread, enum thread_
         thread->has_ended = true;
     text[MAX(length, 0)] = '\0';
     if (fd >= 0 && thread->fds[file] < 0) {
-        if (thread->is_lively && target->spare_fds) {
+        if (thread->ran_recently && target->spare_fds) {
             thread->fds[file] = fd;
             target->spare_fds--;
         } else {
@@ -64,14 +64,15 @@ static bool read_file(struct target *target, struct thread *thread, enum thread_
     return length >= 0;
 }
 
-bool thread_read_stat(struct target *target, struct thread *thread)
+bool thread_read_stat(struct linux_target *target, struct thread *thread)
 {
     char text[SHORT_FILE_SIZE];
     return read_file(target, thread, STAT_FILE, text, sizeof text) && procfs_parse_stat(text, &thread->stat);
 }
 
 /* For kernels without CONFIG_SCHED_INFO: slower, and only as fine as the clock tick. */
-static bool estimate_schedule(struct target *target, struct thread *thread, struct proc_schedstat *schedule)
+static bool estimate_schedule(struct linux_target *target, struct thread *thread,
+                              struct proc_schedstat *schedule)
 {
     struct proc_status status;
     AUTO_CLOSE int folder = open_file(thread, ".");
@@ -84,7 +85,7 @@ static bool estimate_schedule(struct target *target, struct thread *thread, stru
     return true;
 }
 
-bool thread_read_schedule(struct target *target, struct thread *thread, struct proc_schedstat *schedule)
+bool thread_read_schedule(struct linux_target *target, struct thread *thread, struct proc_schedstat *schedule)
 {
     char text[SHORT_FILE_SIZE];
     if (!target->has_schedstat)
@@ -93,13 +94,13 @@ bool thread_read_schedule(struct target *target, struct thread *thread, struct p
            procfs_parse_schedstat(text, schedule);
 }
 
-bool thread_read_blocked(struct target *target, struct thread *thread, struct blocked_thread *blocked)
+bool thread_read_blocked(struct linux_target *target, struct thread *thread, struct blocked_thread *blocked)
 {
     char text[SHORT_FILE_SIZE];
     return read_file(target, thread, SYSCALL_FILE, text, sizeof text) && procfs_parse_syscall(text, blocked);
 }
 
-void thread_read_children(struct target *target, struct thread *thread, id_vector *children)
+void thread_read_children(struct linux_target *target, struct thread *thread, id_vector *children)
 {
     char text[SHORT_FILE_SIZE], *end = text;
     if (!read_file(target, thread, CHILDREN_FILE, text, sizeof text))
@@ -114,14 +115,14 @@ void thread_read_children(struct target *target, struct thread *thread, id_vecto
         vector_push(children, pid);
 }
 
-bool thread_walk(struct target *target, struct thread *thread, struct capture *capture,
+bool thread_walk(struct linux_target *target, struct thread *thread, struct capture *capture,
                  struct walk_outcome *outcome)
 {
     *outcome = target->options.listener->walk(target->options.listener, &thread->base, capture);
     return stack_plan_learn(&thread->plan, capture, outcome);
 }
 
-void thread_count(struct target *target, struct thread *thread, uint64_t time, uint64_t weight,
+void thread_count(struct linux_target *target, struct thread *thread, uint64_t time, uint64_t weight,
                   enum run_state state)
 {
     if (!weight)
@@ -136,7 +137,7 @@ void thread_count(struct target *target, struct thread *thread, uint64_t time, u
     target->options.listener->count(target->options.listener, &thread->base, &observation);
 }
 
-uint64_t thread_take_weight(struct target *target, struct thread *thread)
+uint64_t thread_take_weight(struct linux_target *target, struct thread *thread)
 {
     if (target->options.mode == MODE_CPU)
         return cpu_credit_take(&thread->credit, target->options.period);

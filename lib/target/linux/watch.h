@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "target/cpu_credit.h"
-#include "target/linux/hold.h"
+#include "target/linux/ptrace/hold.h"
 #include "target/stack_plan.h"
 
 enum thread_file { SCHEDSTAT_FILE, STAT_FILE, SYSCALL_FILE, CHILDREN_FILE, THREAD_FILE_COUNT };
@@ -15,11 +15,11 @@ enum last_stack { NO_STACK, RUNNING_STACK, BLOCKED_STACK };
 
 struct thread {
     struct target_thread base;
-    struct family *family;
+    struct traced_process *traced;
     int fds[THREAD_FILE_COUNT]; /* Kept open only while it is lively. */
     bool is_wanted, has_ended;
-    bool is_lively; /* Looked at on every tick, rather than when the process's clock calls for it. */
-    bool has_run;   /* Since it was last sampled. */
+    bool ran_recently; /* Looked at on every tick, rather than when the process's clock calls for it. */
+    bool has_run;      /* Since it was last sampled. */
     bool is_first_look;
     uint64_t last_run_tick;
     struct proc_schedstat schedule;
@@ -34,15 +34,15 @@ struct thread {
     const char *wait;
 
     /* Against cutting transfers short. */
-    uint64_t fragile_until, fragile_user_ticks;
-    uint64_t spared_until;
+    uint64_t in_large_transfer_until, large_transfer_user_ticks;
+    uint64_t no_stop_until;
     unsigned cut_transfers;
 
     struct perf_thread *perf; /* Or NULL. */
 };
 
 /* A process and its threads. */
-struct family {
+struct traced_process {
     struct linux_process process;
     VECTOR(struct thread *) threads;
     struct map threads_by_id;
@@ -57,10 +57,11 @@ struct family {
     size_t sweep_position, sweep_left;
 };
 
-struct target {
+struct linux_target {
+    struct target base;
     struct target_options options;
-    VECTOR(struct family *) families; /* The first is the one attached to, and stays. */
-    struct map families_by_pid;
+    VECTOR(struct traced_process *) processes; /* The first is the one attached to, and stays. */
+    struct map processes_by_pid;
     struct holder holder;
     struct stack_buffer buffer;
     struct perf_engine *perf; /* NULL where threads are stopped instead. */

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 
 #include "../unit.h"
-#include "arch/code_reader.h"
+#include "arch/analysis/code_reader.h"
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/util.h"

@@ -1,7 +1,7 @@
 /* Compares code analysis with a file's .eh_frame, instruction by instruction. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/analysis/instruction.h"
 
 struct cfi_tally {
     uint64_t asked;

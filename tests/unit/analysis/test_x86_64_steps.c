@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 
 #include "../unit.h"
-#include "arch/code_reader.h"
+#include "arch/analysis/code_reader.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/util.h"
 

@@ -1,0 +1,47 @@
+#include "arch/analysis/accessor.h"
+
+enum { MAX_INSTRUCTIONS = 96 };
+
+struct value {
+    enum { VALUE_UNKNOWN, VALUE_CONSTANT, VALUE_ARGUMENT } kind;
+    uint64_t number;
+};
+
+static struct value operand(const struct arch *arch, const struct value *values,
+                            const struct accessor_step *step)
+{
+    struct value value = step->base < REGISTER_COUNT ? values[step->base] : (struct value){VALUE_CONSTANT, 0};
+    value.number += step->offset;
+    if (arch->word_size == 4)
+        value.number = (uint32_t)value.number;
+    return value;
+}
+
+void accessor_read(const struct arch *arch, const struct accessor_decoder *decoder, struct memory *code,
+                   uint64_t function, struct accessor *accessor)
+{
+    *accessor = (struct accessor){0};
+    struct value values[REGISTER_COUNT] = {0};
+    values[decoder->argument].kind = VALUE_ARGUMENT;
+    for (int i = 0; i < MAX_INSTRUCTIONS && accessor->load_count < ACCESSOR_MAX_LOADS; i++) {
+        struct accessor_step step = {.target = ACCESSOR_NO_REGISTER, .base = ACCESSOR_NO_REGISTER};
+        if (!decoder->decode(code, function, &step))
+            return;
+        function += step.size;
+        if (step.kind == STEP_RETURN) {
+            accessor->returns_field_address = values[decoder->result].kind == VALUE_ARGUMENT;
+            accessor->field_offset = values[decoder->result].number;
+            return;
+        }
+        struct value value = operand(arch, values, &step);
+        if (step.kind == STEP_LOAD && value.kind != VALUE_UNKNOWN)
+            accessor->loads[accessor->load_count++] =
+                (struct accessor_load){value.number, step.load_size, value.kind == VALUE_ARGUMENT};
+        uint32_t clobbered = step.kind == STEP_CALL ? ~arch->callee_saved : step.clobbered;
+        for (unsigned number = 0; number < REGISTER_COUNT; number++)
+            if (clobbered & REGISTER_BIT(number))
+                values[number].kind = VALUE_UNKNOWN;
+        if (step.target < REGISTER_COUNT)
+            values[step.target] = step.kind == STEP_ADD ? value : (struct value){0};
+    }
+}

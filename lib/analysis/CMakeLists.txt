@@ -1,0 +1,1 @@
+unspool_layer(analysis SUBFOLDERS stalls USES profile)

@@ -1,0 +1,26 @@
+/* Works out which of a thread's waits is its idle wait. Start with {0}. */
+#pragma once
+
+#include "analysis/stalls/stacks.h"
+
+struct idle_candidate {
+    uint32_t place, stack;
+    uint32_t depth;
+    bool waits_for_events;
+    uint64_t visits; /* Those in quick succession count as one, or a run of short reads would win. */
+    uint64_t visit_time;
+    uint64_t time_spent;
+};
+
+struct idle_election {
+    VECTOR(struct idle_candidate) candidates; /* In the order first seen. */
+    uint32_t last_place;
+};
+
+void idle_election_deinit(struct idle_election *election);
+void idle_election_add(struct idle_election *election, struct stall_stacks *stacks,
+                       const struct sample *sample);
+void idle_election_keep_stacks(struct idle_election *election, struct stall_stacks *stacks,
+                               struct stack_compaction *compaction);
+/* NULL where there is none; or, unless it is the last chance, where the evidence is still thin. */
+const struct idle_candidate *idle_election_winner(const struct idle_election *election, bool is_last_chance);

@@ -1,0 +1,43 @@
+#include "runtime/mono/roles.h"
+
+const struct role_rule mono_role_rules[] = {
+    {"mono_main", NAME_NATIVE, ROLE_RUNTIME},
+    {"(wrapper *", NAME_MANAGED, ROLE_RUNTIME},
+    {"wrapper_*", NAME_MANAGED, ROLE_RUNTIME},
+    {"mini_method_compile", NAME_NATIVE, ROLE_JIT | ROLE_RUNTIME},
+    {"mono_compile_method", NAME_NATIVE, ROLE_JIT | ROLE_RUNTIME},
+    {"mono_jit_compile_method_inner", NAME_NATIVE, ROLE_JIT | ROLE_RUNTIME},
+    {"*generic_trampoline_*", NAME_MANAGED, ROLE_JIT | ROLE_RUNTIME},
+    {"mono_gc_collect", NAME_NATIVE, ROLE_GC},
+    {"sgen_perform_collection", NAME_NATIVE, ROLE_GC},
+    {"sgen_perform_collection_inner", NAME_NATIVE, ROLE_GC},
+    {"sgen_stop_world", NAME_NATIVE, ROLE_GC},
+    {"sgen_restart_world", NAME_NATIVE, ROLE_GC},
+    {"collect_nursery", NAME_NATIVE, ROLE_GC},
+    {"major_do_collection", NAME_NATIVE, ROLE_GC},
+    {"major_start_collection", NAME_NATIVE, ROLE_GC},
+    {"major_finish_collection", NAME_NATIVE, ROLE_GC},
+    {"suspend_signal_handler", NAME_NATIVE, ROLE_GC},
+    {"mono_thread_info_wait_for_resume", NAME_NATIVE, ROLE_GC},
+    {"GC_try_to_collect_inner", NAME_NATIVE, ROLE_GC},
+    {"SGen worker", NAME_THREAD, ROLE_GC},
+    /* Managed code calls these to wait at a safepoint, and when its allocation buffer is used up. */
+    {"*__icall_wrapper*_mono_threads_state_poll*", NAME_MANAGED, ROLE_GC},
+    {"*__icall_wrapper*_mono_gc_alloc_*", NAME_MANAGED, ROLE_GC},
+    /* A thread that is in native code is stopped for a collection by a signal, whose handler waits so. */
+    {"\\[rt_sigsuspend]", NAME_WAIT, ROLE_SUSPENDED},
+    {"*:.cctor (*", NAME_MANAGED, ROLE_STATIC_CONSTRUCTOR},
+    {"*__cctor", NAME_MANAGED, ROLE_STATIC_CONSTRUCTOR},
+    {"mono_assembly_load*", NAME_NATIVE, ROLE_LOAD},
+    {"mono_assembly_open*", NAME_NATIVE, ROLE_LOAD},
+    {"mono_assembly_request_*", NAME_NATIVE, ROLE_LOAD},
+    {"mono_image_open*", NAME_NATIVE, ROLE_LOAD},
+    /* An AOT image's symbols have underscores where Mono's own names have punctuation. */
+    {"*System[._]Reflection[._]Assembly[:_]Load*", NAME_MANAGED, ROLE_LOAD},
+    {"*System[._]AppDomain[:_]LoadAssembly*", NAME_MANAGED, ROLE_LOAD},
+    {"*System[._]Environment[:_]Exit*", NAME_MANAGED, ROLE_EXIT},
+    {"*System[._]Threading[._]Thread[:_]Sleep*", NAME_MANAGED, ROLE_SLEEP},
+    {"*System[._]Threading[._]Monitor[:_]*[Ee]nter*", NAME_MANAGED, ROLE_LOCK},
+    {"*mono_monitor_enter*", NAME_NATIVE | NAME_MANAGED, ROLE_LOCK},
+    {NULL},
+};

@@ -1,0 +1,24 @@
+/* The runtimes that unspool knows, and what can be asked of them with no process at hand. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+enum { MAX_RUNTIMES = 16 };
+
+extern const struct runtime_ops *const runtime_table[];
+extern const size_t runtime_count;
+
+/* Reads "auto", "none" or a list of names into runtime_options.disabled. */
+struct error *runtime_parse_selection(const char *text, uint32_t *disabled);
+/* NULL where no row has that title. */
+const struct runtime_ops *runtime_titled(const char *title);
+
+/*
+ * The roles that a name has, by the rules of `*runtime`; or where that is NULL, by those of every enabled
+ * row. It is then set if a rule has ROLE_RUNTIME.
+ */
+uint16_t runtime_roles_of(const char *name, enum name_kind kind, uint32_t disabled,
+                          const struct runtime_ops **runtime);
+
+/* Keeps the user's own settings. Returns whether ours alone cause a perf map that a runtime reads. */
+bool runtime_launch_environment(const struct runtime_options *options, environment_vector *variables);

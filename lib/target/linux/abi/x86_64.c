@@ -1,0 +1,109 @@
+#include "target/linux/abi/abi.h"
+
+#ifdef __x86_64__
+
+#include <asm/perf_regs.h>
+#include <elf.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+#include "base/util.h"
+#include "target/linux/abi/system_call.h"
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
+enum { USER_CODE_SEGMENT = 0x33, ERESTARTNOHAND = 514 };
+
+static const char *call_name(int64_t number)
+{
+#define CALL(name) [SYS_##name] = #name
+    // clang-format off
+    static const char *const names[] = {
+        CALL(read), CALL(write), CALL(open), CALL(close), CALL(stat), CALL(fstat), CALL(lstat), CALL(poll),
+        CALL(lseek), CALL(mmap), CALL(mprotect), CALL(munmap), CALL(brk), CALL(ioctl), CALL(pread64),
+        CALL(pwrite64), CALL(readv), CALL(writev), CALL(access), CALL(select), CALL(sched_yield), CALL(mremap),
+        CALL(msync), CALL(madvise), CALL(pause), CALL(nanosleep), CALL(sendfile), CALL(connect), CALL(accept),
+        CALL(sendto), CALL(recvfrom), CALL(sendmsg), CALL(recvmsg), CALL(clone), CALL(fork), CALL(vfork),
+        CALL(execve), CALL(exit), CALL(wait4), CALL(kill), CALL(semop), CALL(msgsnd), CALL(msgrcv),
+        CALL(fcntl), CALL(flock), CALL(fsync), CALL(fdatasync), CALL(truncate), CALL(ftruncate), CALL(rename),
+        CALL(mkdir), CALL(rmdir), CALL(creat), CALL(link), CALL(unlink), CALL(readlink), CALL(syslog),
+        CALL(rt_sigtimedwait), CALL(rt_sigsuspend), CALL(statfs), CALL(mlock), CALL(sync), CALL(mount),
+        CALL(futex), CALL(io_getevents), CALL(io_submit), CALL(getdents64), CALL(restart_syscall),
+        CALL(semtimedop), CALL(clock_nanosleep), CALL(exit_group), CALL(epoll_wait), CALL(tgkill),
+        CALL(mq_timedsend), CALL(mq_timedreceive), CALL(waitid), CALL(openat), CALL(mkdirat),
+        CALL(newfstatat), CALL(unlinkat), CALL(renameat), CALL(pselect6), CALL(ppoll), CALL(splice), CALL(tee),
+        CALL(sync_file_range), CALL(vmsplice), CALL(epoll_pwait), CALL(fallocate), CALL(accept4),
+        CALL(preadv), CALL(pwritev), CALL(recvmmsg), CALL(syncfs), CALL(sendmmsg), CALL(getrandom),
+        CALL(execveat), CALL(membarrier), CALL(copy_file_range), CALL(preadv2), CALL(pwritev2), CALL(statx),
+        [333] = "io_pgetevents", [426] = "io_uring_enter", [435] = "clone3", [437] = "openat2",
+        [441] = "epoll_pwait2", [449] = "futex_waitv", [455] = "futex_wait",
+    };
+    // clang-format on
+    return number >= 0 && (size_t)number < ARRAY_SIZE(names) ? names[number] : NULL;
+}
+
+static void set_all(struct registers *registers, uint64_t pc, const uint64_t values[R15 + 1])
+{
+    *registers = (struct registers){.pc = pc};
+    for (unsigned number = RAX; number <= R15; number++)
+        registers_set(registers, number, values[number]);
+}
+
+static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restart,
+                    struct stopped_thread *thread)
+{
+    (void)pid;
+    (void)memory;
+    struct user_regs_struct user;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0 || user.cs != USER_CODE_SEGMENT)
+        return false;
+    thread->call =
+        (struct call){(int64_t)user.orig_rax, {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}};
+    thread->result = (int64_t)user.rax;
+    /* The kernel decides on restarts after the stop, so this one word is the whole repair. */
+    thread->was_restarted =
+        may_restart && thread->result == -EINTR &&
+        (system_call_traits(call_name(thread->call.number)) & CALL_FAILS_ON_STOP) &&
+        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND) == 0;
+    set_all(&thread->registers, user.rip,
+            (uint64_t[]){user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
+                         user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15});
+    return true;
+}
+
+static void registers_of_blocked(const struct blocked_thread *thread, struct memory *memory,
+                                 struct registers *registers)
+{
+    (void)memory;
+    static const uint8_t argument_registers[CALL_ARGUMENTS] = {RDI, RSI, RDX, R10, R8, R9};
+    *registers = (struct registers){.pc = thread->pc};
+    registers_set(registers, RSP, thread->sp);
+    /* vfork keeps its return address in one of these. */
+    for (size_t i = 0; i < CALL_ARGUMENTS && thread->call.number != NO_CALL; i++)
+        registers_set(registers, argument_registers[i], thread->call.arguments[i]);
+}
+
+static void registers_of_perf_sample(const uint64_t *values, struct registers *registers)
+{
+    /* ax bx cx dx si di bp sp ip, then r8 to r15. */
+    set_all(registers, values[8],
+            (uint64_t[]){values[0], values[3], values[2], values[1], values[4], values[5], values[6],
+                         values[7], values[9], values[10], values[11], values[12], values[13], values[14],
+                         values[15], values[16]});
+}
+
+const struct abi *abi_for_elf(uint16_t machine, unsigned word_size)
+{
+    static const struct abi abi = {
+        .arch = &arch_x86_64,
+        .call_name = call_name,
+        .inspect = inspect,
+        .registers_of_blocked = registers_of_blocked,
+        .perf_register_mask = ((1 << (PERF_REG_X86_IP + 1)) - 1) | 0xff << PERF_REG_X86_R8,
+        .registers_of_perf_sample = registers_of_perf_sample,
+    };
+    return machine == EM_X86_64 && word_size == 8 ? &abi : NULL;
+}
+
+#endif

@@ -1,0 +1,149 @@
+#include "target/linux/inject/injection.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#define THUMB_STATE 0x20U
+#define IF_THEN_STATE 0x0600fc00U
+
+/*
+ * The harmless calls are brk, mmap, munmap, mprotect, mremap, madvise, rt_sigprocmask, getpid, gettid,
+ * clock_gettime (twice, for 32 bits) and getrandom.
+ */
+static const struct injection_abi x86_64 = {
+    .pc = 16,
+    .sp = 19,
+    .result = 10,
+    .call_number = 10,
+    .seen_call_number = 15,
+    .call_arguments = {14, 13, 12, 7},
+    .clone = 56,
+    .wait4 = 61,
+    .futex = {202, 202},
+    .harmless = {12, 9, 11, 10, 25, 28, 14, 39, 186, 228, 228, 318},
+};
+
+static const struct injection_abi aarch64 = {
+    .pc = 32,
+    .sp = 31,
+    .call_number = 8,
+    .seen_call_number = 8,
+    .link = 30,
+    .call_arguments = {0, 1, 2, 3},
+    .clone = 220,
+    .wait4 = 260,
+    .futex = {98, 98},
+    .harmless = {214, 222, 215, 226, 216, 233, 135, 172, 178, 113, 113, 278},
+};
+
+static const struct injection_abi arm = {
+    .pc = 15,
+    .sp = 13,
+    .call_number = 7,
+    .seen_call_number = 7,
+    .link = 14,
+    .status = 16,
+    .call_arguments = {0, 1, 2, 3},
+    .clone = 120,
+    .wait4 = 114,
+    .futex = {240, 422},
+    .harmless = {45, 192, 91, 125, 163, 220, 175, 20, 224, 263, 403, 384},
+};
+
+const struct injection_abi *injection_abi_for(const struct arch *arch)
+{
+    return arch->elf_machine == EM_X86_64 ? &x86_64 : arch->elf_machine == EM_AARCH64 ? &aarch64 : &arm;
+}
+
+bool injection_is_futex(const struct injection_abi *abi, uint64_t number)
+{
+    return number == (uint64_t)abi->futex[0] || number == (uint64_t)abi->futex[1];
+}
+
+bool injected_registers_load(const struct arch *arch, pid_t tid, struct injected_registers *registers)
+{
+    *registers = (struct injected_registers){injection_abi_for(arch), arch->word_size};
+    struct iovec set = {registers->bytes, sizeof registers->bytes};
+    bool loaded = ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &set) == 0;
+    registers->size = set.iov_len;
+    return loaded;
+}
+
+bool injected_registers_store(pid_t tid, const struct injected_registers *registers)
+{
+    struct iovec set = {(void *)registers->bytes, registers->size};
+    return ptrace(PTRACE_SETREGSET, tid, (void *)NT_PRSTATUS, &set) == 0;
+}
+
+uint64_t injected_register(const struct injected_registers *registers, unsigned index)
+{
+    uint64_t value = 0;
+    memcpy(&value, registers->bytes + index * registers->word, registers->word);
+    return value;
+}
+
+static void set(struct injected_registers *registers, unsigned index, uint64_t value)
+{
+    memcpy(registers->bytes + index * registers->word, &value, registers->word);
+}
+
+/* x86 keeps the number of the interrupted call apart, and would restart it unless that is cleared. */
+static void forget_call(struct injected_registers *registers)
+{
+    if (registers->abi->seen_call_number != registers->abi->call_number)
+        set(registers, registers->abi->seen_call_number, UINT64_MAX);
+}
+
+/* A stop shows pc after the instruction on x86, and already wound back to it on ARM. */
+static bool find_instruction(const struct injected_registers *registers, struct memory *code,
+                             uint64_t *address)
+{
+    const struct injection_abi *abi = registers->abi;
+    bool is_thumb = abi->status && (injected_register(registers, abi->status) & THUMB_STATE);
+    uint64_t wanted = abi == &x86_64 ? 0x050f : abi == &aarch64 ? 0xd4000001 : is_thumb ? 0xdf00 : 0xef000000;
+    uint64_t found;
+    *address = injected_register(registers, abi->pc) - (abi == &x86_64 ? 2 : 0);
+    return memory_read_word(code, *address, wanted > UINT16_MAX ? 4 : 2, &found) && found == wanted;
+}
+
+bool injection_set_system_call(struct injected_registers *registers, struct memory *code, uint64_t number,
+                               const uint64_t arguments[INJECTION_ARGUMENTS])
+{
+    const struct injection_abi *abi = registers->abi;
+    uint64_t instruction;
+    if (!find_instruction(registers, code, &instruction))
+        return false;
+    forget_call(registers);
+    set(registers, abi->pc, instruction);
+    set(registers, abi->call_number, number);
+    for (size_t i = 0; i < INJECTION_ARGUMENTS; i++)
+        set(registers, abi->call_arguments[i], arguments[i]);
+    return true;
+}
+
+void injection_confirm_call(const struct injection_abi *abi, pid_t tid, uint64_t number)
+{
+    enum { SET_SYSTEM_CALL = 23 };
+    if (abi == &arm)
+        ptrace((int)SET_SYSTEM_CALL, tid, NULL, (void *)(uintptr_t)number);
+}
+
+void injection_set_call(struct injected_registers *registers, uint64_t function, uint64_t first,
+                        uint64_t second, uint64_t sp)
+{
+    const struct injection_abi *abi = registers->abi;
+    forget_call(registers);
+    set(registers, abi->pc, abi->status ? function & ~UINT64_C(1) : function);
+    set(registers, abi->sp, sp);
+    set(registers, abi->call_arguments[0], first);
+    set(registers, abi->call_arguments[1], second);
+    if (abi->link)
+        set(registers, abi->link, 0);
+    if (abi->status) {
+        uint64_t status =
+            injected_register(registers, abi->status) & ~(uint64_t)(THUMB_STATE | IF_THEN_STATE);
+        set(registers, abi->status, status | (function & 1 ? THUMB_STATE : 0));
+    }
+}

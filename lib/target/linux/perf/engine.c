@@ -1,0 +1,359 @@
+#include "target/linux/perf/engine.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/random.h"
+#include "target/linux/perf/event.h"
+#include "target/linux/perf/join.h"
+#include "target/linux/thread.h"
+
+enum { YOUNG_SAMPLES = 32, SAMPLES_PER_PERIOD = 16, STACK_SLACK = 512 };
+/* A sample that fails hands its time to the next. Past about 3% that would skew the profile. */
+enum { FAILURE_DEBT = 32, MAX_DEBT = 3 * FAILURE_DEBT, MAX_STOPPING_DOUBLINGS = 4 };
+/* From a request to its sample. Where the kernel is hidden the timer repeats until it meets user code. */
+#define PROMPT_PERIOD (20 * MICROSECOND)
+#define PROMPT_PERIOD_IF_HIDDEN (100 * MICROSECOND)
+/* At shorter periods the ticks collect samples soon enough. */
+#define WAKING_PERIOD (4 * MILLISECOND)
+#define BACKLOG_TIME (60 * MILLISECOND)
+#define SHORTEST_PERIOD_LIFETIME (100 * MILLISECOND)
+#define IDLE_TIME (2 * SECOND)
+#define STOPPING_TIME SECOND
+
+enum activity { CLOSED, IDLE, REQUESTED, STREAMING };
+
+struct perf_thread {
+    struct perf_event event;
+    enum activity activity;
+    uint64_t clock;          /* The event's, as far as it has been credited. */
+    uint64_t hidden;         /* Time in the kernel that has not been counted yet. */
+    uint64_t sample_time;    /* Or that of the last opening. */
+    uint64_t period_time;    /* When the period was drawn. */
+    uint64_t stopping_until; /* Until then, ptrace takes this thread. */
+    uint64_t samples, depth; /* The deepest stack so far, in bytes. */
+    unsigned period_uses, debt, stopping_spells;
+    struct perf_join join;
+};
+
+struct perf_engine {
+    struct perf_event keeper; /* The first event in a system takes milliseconds to open, so one stays open. */
+    int poller;
+    VECTOR(struct thread *) open_threads;
+    uint8_t *scratch;
+    bool hides_kernel;
+};
+
+static bool open_keeper(struct perf_engine *engine, bool hides_kernel)
+{
+    engine->hides_kernel = hides_kernel;
+    return perf_event_open(&engine->keeper, 0, NULL, &(struct perf_settings){SECOND, 8, 1, hides_kernel});
+}
+
+struct error *perf_engine_start(struct linux_target *target)
+{
+    enum engine choice = target->options.engine;
+    if (choice == ENGINE_PTRACE)
+        return NULL;
+    struct perf_engine engine = {0};
+    /* Left to choose, prefer the engine that can charge system calls to their callers. */
+    if (open_keeper(&engine, false) || (choice == ENGINE_PERF && open_keeper(&engine, true))) {
+        engine.poller = epoll_create1(EPOLL_CLOEXEC);
+        engine.scratch = xcalloc(PERF_MAX_RECORD_SIZE, 1);
+        target->perf = xmemdup(&engine, sizeof engine);
+    } else if (choice == ENGINE_PERF && errno == ENOMEM) {
+        warnings_add(target->options.warnings, "no locked memory for perf events (ulimit -l); using ptrace");
+    } else if (choice == ENGINE_PERF) {
+        return error_create("perf events are not available: %s; use --engine ptrace, or check "
+                            "kernel.perf_event_paranoid and the container's seccomp filter",
+                            strerror(errno));
+    }
+    return NULL;
+}
+
+void perf_engine_end(struct linux_target *target)
+{
+    struct perf_engine *engine = target->perf;
+    if (!engine)
+        return;
+    perf_event_close(&engine->keeper);
+    close_indirect(&engine->poller);
+    vector_deinit(&engine->open_threads);
+    free(engine->scratch);
+    free(engine);
+}
+
+int perf_engine_fd(const struct linux_target *target)
+{
+    return target->perf ? target->perf->poller : -1;
+}
+
+/* Credits the event's clock up to a sample, or to its end. Whole periods with no sample went elsewhere. */
+static void credit_clock(struct linux_target *target, struct thread *thread, uint64_t clock, bool has_sample)
+{
+    struct perf_thread *perf = thread->perf;
+    uint64_t elapsed = clock > perf->clock ? clock - perf->clock : 0, period = perf->event.settings.period;
+    uint64_t missed = (elapsed + period / 16) / period;
+    missed = MIN(elapsed, (missed - (missed && has_sample)) * period);
+    perf->clock = clock;
+    thread->credit.owed += elapsed - missed;
+    perf->hidden += target->perf->hides_kernel ? missed : 0;
+    struct observation hidden = {.time = MAX(perf->sample_time, thread->counted_time),
+                                 .weight = (uint32_t)(perf->hidden / target->options.period),
+                                 .has_no_stack = true,
+                                 .is_hidden = true};
+    perf->hidden %= target->options.period;
+    if (hidden.weight)
+        target->options.listener->count(target->options.listener, &thread->base, &hidden);
+}
+
+static bool walk_sample(struct linux_target *target, struct thread *thread, const struct perf_sample *sample)
+{
+    struct perf_thread *perf = thread->perf;
+    struct capture capture = {sample->time, sample->registers, {sample->stack}};
+    thread->last_stack = NO_STACK;
+    struct walk_outcome outcome =
+        target->options.listener->walk(target->options.listener, &thread->base, &capture);
+    bool is_good =
+        !outcome.missing_address || perf_join_walk(&perf->join, target, thread, &capture, &outcome);
+    if (outcome.highest_address > sample->stack.address)
+        perf->depth = MAX(perf->depth, outcome.highest_address - sample->stack.address);
+    /* A newborn thread has no stack yet, and an ended process no code. The time waits for a better sample. */
+    bool is_untimely = !outcome.complete && (perf->samples == 1 || thread->base.process->has_ended);
+    bool is_stale =
+        outcome.is_stale || (outcome.has_new_module && perf_event_may_have_remapped(&perf->event, sample));
+    return is_good && !is_untimely && !is_stale;
+}
+
+static bool has_usable_stack(struct thread *thread, const struct perf_sample *sample)
+{
+    const struct abi *abi = thread->perf->event.abi;
+    /* In the midst of an exec or an exit there is none. */
+    if (!sample->has_registers || !sample->stack.size)
+        return false;
+    return !sample->is_in_kernel || !abi->may_be_ahead ||
+           !abi->may_be_ahead(&thread->base.process->memory, sample->registers.pc);
+}
+
+static void take_sample(struct linux_target *target, struct thread *thread, const struct perf_sample *sample)
+{
+    struct perf_thread *perf = thread->perf;
+    perf->samples++;
+    perf->period_uses++;
+    perf->sample_time = sample->time;
+    target->statistics.lost_samples += sample->lost;
+    if (sample->lost)
+        perf->clock = sample->clock - perf->event.settings.period;
+    if (perf->activity == STREAMING)
+        credit_clock(target, thread, sample->clock, true);
+    else
+        perf->activity = IDLE;
+    bool is_due = target->options.mode == MODE_CPU
+                      ? cpu_credit_is_due(&thread->credit, target->options.period)
+                      : thread->owed_ticks > 0;
+    if (!is_due || !thread->is_wanted || !has_usable_stack(thread, sample))
+        return;
+    if (walk_sample(target, thread, sample)) {
+        perf->debt -= perf->debt > 0;
+        thread->last_stack = RUNNING_STACK;
+        thread_count(target, thread, sample->time, thread_take_weight(target, thread), RUN_STATE_RUNNING);
+    } else if (!perf_join_is_too_new(&perf->join, sample->time) && (perf->debt += FAILURE_DEBT) > MAX_DEBT) {
+        perf->stopping_until =
+            clock_now() + (STOPPING_TIME << MIN(perf->stopping_spells, MAX_STOPPING_DOUBLINGS));
+        perf->stopping_spells++;
+        perf->debt = MAX_DEBT;
+    }
+}
+
+static void drain(struct linux_target *target, struct thread *thread)
+{
+    struct perf_sample sample = {0};
+    /* Not past the present, since samples may come as fast as they are walked. */
+    for (uint64_t start = clock_now();
+         sample.time <= start &&
+         perf_event_next_sample(&thread->perf->event, target->perf->scratch, &sample);)
+        take_sample(target, thread, &sample);
+}
+
+void perf_engine_collect(struct linux_target *target)
+{
+    struct epoll_event ready[16];
+    if (!target->perf)
+        return;
+    epoll_wait(target->perf->poller, ready, ARRAY_SIZE(ready), 0);
+    vector_for_each (thread, &target->perf->open_threads)
+        drain(target, *thread);
+}
+
+static void close_event(struct linux_target *target, struct thread *thread, bool keeps_samples)
+{
+    struct perf_thread *perf = thread->perf;
+    if (!perf || perf->activity == CLOSED)
+        return;
+    perf_event_disable(&perf->event);
+    if (keeps_samples)
+        drain(target, thread);
+    if (perf->activity == STREAMING)
+        credit_clock(target, thread, perf_event_clock(&perf->event), false);
+    perf_event_close(&perf->event);
+    perf->activity = CLOSED;
+    target->spare_fds++;
+    vector_for_each (entry, &target->perf->open_threads)
+        if (*entry == thread)
+            *entry = target->perf->open_threads.items[--target->perf->open_threads.count];
+}
+
+/* A new thread gets the largest copy, and prompt walks in case it is about to end. */
+static struct perf_settings settings_for(const struct linux_target *target, const struct perf_thread *perf)
+{
+    uint64_t period = target->options.period, wanted = perf->depth + perf->depth / 4 + STACK_SLACK;
+    bool is_young = perf->samples < YOUNG_SAMPLES, is_wall = target->options.mode == MODE_WALL;
+    bool hides_kernel = target->perf->hides_kernel;
+    return (struct perf_settings){
+        .period = hides_kernel ? PROMPT_PERIOD_IF_HIDDEN : PROMPT_PERIOD,
+        .stack_size =
+            is_young ? PERF_MAX_STACK_SIZE : (uint32_t)MIN(wanted, (uint64_t)PERF_MAX_STACK_SIZE) / 8 * 8,
+        .backlog = is_wall ? 2 : (uint32_t)(3 + BACKLOG_TIME / period / (is_young ? 4 : 1)),
+        .hides_kernel = hides_kernel,
+        .wakes = is_young || is_wall || period >= WAKING_PERIOD,
+    };
+}
+
+static bool needs_reopening(const struct perf_thread *perf, const struct perf_settings *wanted)
+{
+    const struct perf_settings *present = &perf->event.settings;
+    return present->wakes != wanted->wakes || wanted->stack_size < present->stack_size / 4 * 3 ||
+           (perf->depth > present->stack_size && wanted->stack_size > present->stack_size);
+}
+
+static bool open_event(struct linux_target *target, struct thread *thread,
+                       const struct perf_settings *settings)
+{
+    struct perf_thread *perf = thread->perf;
+    perf->sample_time = clock_now();
+    if (!target->spare_fds ||
+        !perf_event_open(&perf->event, thread->base.id, thread->traced->process.abi, settings)) {
+        if (target->spare_fds && errno == ENOMEM)
+            warnings_add(
+                target->options.warnings,
+                "too little locked memory for perf events (ulimit -l); using ptrace for some threads");
+        if (!target->spare_fds || errno != ESRCH)
+            perf->stopping_until = clock_now() + STOPPING_TIME;
+        return false;
+    }
+    if (settings->wakes)
+        epoll_ctl(target->perf->poller, EPOLL_CTL_ADD, perf->event.fd,
+                  &(struct epoll_event){EPOLLIN | EPOLLET});
+    target->spare_fds--;
+    perf->activity = IDLE;
+    perf->clock = 0;
+    vector_push(&target->perf->open_threads, thread);
+    return true;
+}
+
+/* Returns whether the thread has an event that suits it. */
+static bool prepare(struct linux_target *target, struct thread *thread)
+{
+    if (!target->perf)
+        return false;
+    if (!thread->perf)
+        thread->perf = xcalloc(1, sizeof *thread->perf);
+    struct perf_thread *perf = thread->perf;
+    struct perf_settings settings = settings_for(target, perf);
+    bool is_stopping = perf->stopping_until > target->tick_time ||
+                       thread->base.process->swaps.latest + STOPPING_TIME > target->tick_time;
+    if (is_stopping || needs_reopening(perf, &settings))
+        close_event(target, thread, true);
+    return !is_stopping && (perf->activity != CLOSED || open_event(target, thread, &settings));
+}
+
+bool perf_thread_request_sample(struct linux_target *target, struct thread *thread)
+{
+    if (!prepare(target, thread))
+        return false;
+    if (thread->perf->activity == IDLE) {
+        perf_event_enable_once(&thread->perf->event);
+        thread->perf->activity = REQUESTED;
+    }
+    return true;
+}
+
+void perf_thread_cancel_sample(struct linux_target *target, struct thread *thread)
+{
+    if (!thread->perf || thread->perf->activity != REQUESTED)
+        return;
+    perf_event_disable(&thread->perf->event);
+    drain(target, thread);
+    thread->perf->activity = IDLE;
+}
+
+/* Well off the nominal rate, and by turns above and below it, so that no beat stays in step. */
+static void draw_period(struct linux_target *target, struct perf_thread *perf)
+{
+    uint64_t period = target->options.period, thousandths = 80 + random_below(&target->random, 170);
+    thousandths = perf->event.settings.period < period ? 1000 - thousandths : 1000 + thousandths;
+    perf_event_enable(&perf->event, period * 1000 / thousandths);
+    perf->period_time = target->tick_time;
+    perf->period_uses = 0;
+}
+
+void perf_thread_close_if_idle(struct linux_target *target, struct thread *thread)
+{
+    if (thread->perf && thread->stat.state != 'R' &&
+        target->tick_time > thread->perf->sample_time + IDLE_TIME &&
+        (target->tick - thread->last_run_tick) * target->options.period > IDLE_TIME)
+        close_event(target, thread, true);
+}
+
+bool perf_thread_stream(struct linux_target *target, struct thread *thread)
+{
+    bool is_running = thread->stat.state == 'R',
+         is_due = cpu_credit_is_due(&thread->credit, target->options.period);
+    bool is_open = thread->perf && thread->perf->activity != CLOSED;
+    if (!is_open && !is_running && !is_due)
+        return false;
+    if (!is_running && thread->perf && thread->perf->activity == REQUESTED)
+        close_event(target, thread, true);
+    if ((!is_open && !is_running && thread->last_run_tick != target->tick) || !prepare(target, thread))
+        return false;
+    struct perf_thread *perf = thread->perf;
+    if (perf->activity == IDLE && is_running && is_due && !perf->samples)
+        return perf_thread_request_sample(target, thread);
+    if (perf->activity == IDLE) {
+        perf->activity = STREAMING;
+        perf->clock = perf_event_clock(&perf->event);
+        draw_period(target, perf);
+    } else if (perf->activity == STREAMING && perf->period_uses >= SAMPLES_PER_PERIOD &&
+               target->tick_time > perf->period_time + SHORTEST_PERIOD_LIFETIME) {
+        draw_period(target, perf);
+    }
+    return true;
+}
+
+bool perf_thread_is_streaming(const struct thread *thread)
+{
+    return thread->perf && thread->perf->activity == STREAMING;
+}
+
+static void forget(struct linux_target *target, struct thread *thread, bool keeps_samples)
+{
+    if (!thread->perf)
+        return;
+    close_event(target, thread, keeps_samples);
+    perf_join_deinit(&thread->perf->join);
+    free(thread->perf);
+    thread->perf = NULL;
+}
+
+void perf_thread_forget_image(struct linux_target *target, struct thread *thread)
+{
+    forget(target, thread, false);
+}
+
+void perf_thread_end(struct linux_target *target, struct thread *thread)
+{
+    forget(target, thread, true);
+}

@@ -1,0 +1,214 @@
+#include "target/linux/proc/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "object/elf/elf.h"
+#include "space/module.h"
+
+/* From Linux 5.6; spelled out so that older headers will do. */
+enum { OPENAT2_CALL = 437, NO_MAGIC_LINKS = 0x02, STAY_IN_ROOT = 0x10 };
+
+#ifdef SYS_setgroups32
+#define SETGROUPS_CALL SYS_setgroups32
+#else
+#define SETGROUPS_CALL SYS_setgroups
+#endif
+
+struct own_rights {
+    bool were_changed;
+    int group_count;
+    gid_t groups[MAX_GROUPS];
+};
+
+/* For this thread alone, which is why setgroups is called directly: the C library's changes every thread. */
+static struct own_rights take_rights_of(const struct linux_process *process)
+{
+    const struct proc_status *status = &process->status;
+    struct own_rights own = {.were_changed = geteuid() == 0 && status->uids[3] != 0};
+    if (own.were_changed) {
+        own.group_count = getgroups(MAX_GROUPS, own.groups);
+        syscall(SETGROUPS_CALL, status->group_count, status->groups);
+        setfsgid(status->gids[3]);
+        setfsuid(status->uids[3]);
+    }
+    return own;
+}
+
+static void restore_rights(const struct own_rights *own)
+{
+    int error = errno;
+    if (own->were_changed) {
+        setfsuid(geteuid());
+        setfsgid(getegid());
+        syscall(SETGROUPS_CALL, (size_t)MAX(own->group_count, 0), own->groups);
+    }
+    errno = error;
+}
+
+#define WITH_RIGHTS_OF(process) \
+    CLEANUP(restore_rights) __attribute__((unused)) const struct own_rights own_ = take_rights_of(process)
+
+bool files_refresh_identity(struct linux_process *process)
+{
+    struct proc_status status;
+    int root = linux_process_open(process, "root", O_PATH | O_DIRECTORY);
+    if (root < 0 || !procfs_read_status(process->folder, &status)) {
+        close_indirect(&root);
+        return false;
+    }
+    close_indirect(&process->root);
+    process->root = root;
+    process->status = status;
+    process->process.uid = status.uids[3];
+    process->process.own_pid = status.own_pid;
+    return true;
+}
+
+/* An O_PATH descriptor, which opens no device and waits for no FIFO. Symlinks cannot lead out of the root. */
+static int locate(int root, const char *path, int flags)
+{
+    uint64_t how[3] = {(uint64_t)(O_PATH | O_CLOEXEC | flags), 0, STAY_IN_ROOT | NO_MAGIC_LINKS};
+    if (root == AT_FDCWD)
+        return open(path, (int)how[0]);
+    int fd = (int)syscall(OPENAT2_CALL, root, path, how, sizeof how);
+    if (fd >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
+        return fd;
+    return openat(root, path + strspn(path, "/"), (int)how[0]);
+}
+
+/* Takes an O_PATH descriptor. */
+static int open_if_regular(int located)
+{
+    struct stat status;
+    if (located < 0)
+        return -1;
+    int fd = -1, error = EINVAL;
+    if (fstat(located, &status) == 0 && S_ISLNK(status.st_mode)) {
+        error = ELOOP;
+    } else if (S_ISREG(status.st_mode)) {
+        char path[48];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", located);
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        error = errno;
+    }
+    close(located);
+    errno = error;
+    return fd;
+}
+
+static int open_as(const struct linux_process *process, int root, const char *path, int flags)
+{
+    WITH_RIGHTS_OF(process);
+    return open_if_regular(locate(root, path, flags));
+}
+
+int files_open(struct process *base, const char *path)
+{
+    struct linux_process *process = linux_process_of(base);
+    files_refresh_identity(process);
+    return open_as(process, process->root, path, O_NOFOLLOW);
+}
+
+bool files_remove(struct process *base, const char *path)
+{
+    struct linux_process *process = linux_process_of(base);
+    AUTO_FREE char *folder_path = xstrndup(path, (size_t)(path_basename(path) - path));
+    WITH_RIGHTS_OF(process);
+    AUTO_CLOSE int folder = locate(process->root, folder_path, O_DIRECTORY);
+    return folder >= 0 && unlinkat(folder, path_basename(path), 0) == 0;
+}
+
+struct target_opener {
+    struct file_opener opener;
+    const struct linux_process *process;
+};
+
+static int open_debug_file(struct file_opener *opener, const char *path, bool in_target)
+{
+    const struct linux_process *process = CONTAINER_OF(opener, struct target_opener, opener)->process;
+    return open_as(process, in_target ? process->root : AT_FDCWD, path, 0);
+}
+
+/* /proc shows a chrooted process's paths from our root, not from its own. */
+static const char *path_in_root(const struct linux_process *process, const char *path)
+{
+    char link[48], root[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", process->root);
+    ssize_t length = readlink(link, root, sizeof root);
+    return length > 1 && strncmp(path, root, (size_t)length) == 0 && path[length] == '/' ? path + length
+                                                                                         : path;
+}
+
+static bool build_id_is_loaded(struct process *process, const struct object *object, uint64_t address)
+{
+    uint8_t loaded[64];
+    size_t size = MIN(strlen(object->build_id) / 2, sizeof loaded);
+    if (!memory_read(&process->memory, address, loaded, size))
+        return false;
+    AUTO_FREE char *digits = hex_string(loaded, size);
+    return strcmp(digits, object->build_id) == 0;
+}
+
+/* Takes the descriptor. Devices are not compared, since overlayfs and btrfs show two for one file. */
+static struct object *open_if_mapped(struct process *process, const struct mapping *first, int fd)
+{
+    struct stat status;
+    if (fd < 0)
+        return NULL;
+    bool is_same_inode = fstat(fd, &status) == 0 && status.st_ino == first->inode;
+    struct object *object = elf_object_open(fd);
+    if (!object)
+        return NULL;
+    uint64_t offset = first->file_offset ? 0 : object_build_id_offset(object);
+    bool is_loaded = offset && build_id_is_loaded(process, object, first->start + offset);
+    if (object->arch == process->arch && (is_loaded || (is_same_inode && (!offset || process->has_ended))))
+        return object;
+    object_destroy(object);
+    return NULL;
+}
+
+static struct object *open_mapped_file(struct linux_process *process, const struct mapping *first,
+                                       const char *inner_path)
+{
+    struct process *base = &process->process;
+    struct object *object = open_if_mapped(base, first, open_as(process, process->root, inner_path, 0));
+    if (!object)
+        object = open_if_mapped(base, first, open_if_regular(linux_process_open(process, "exe", O_PATH)));
+    /* Only root may use this way, which also reaches deleted libraries. */
+    AUTO_FREE char *link = xasprintf("map_files/%" PRIx64 "-%" PRIx64, first->start, first->end);
+    if (!object)
+        object =
+            open_if_mapped(base, first, open_if_regular(openat(process->folder, link, O_PATH | O_CLOEXEC)));
+    /* It was mapped before a chroot. */
+    if (!object)
+        object = open_if_mapped(base, first, open_as(process, AT_FDCWD, first->path, 0));
+    return object;
+}
+
+struct object *files_open_object(struct process *base, const struct mapping *first,
+                                 const struct debug_search *search)
+{
+    struct linux_process *process = linux_process_of(base);
+    files_refresh_identity(process);
+    const char *inner_path = path_in_root(process, first->path);
+    struct object *object = first->inode ? open_mapped_file(process, first, inner_path) : NULL;
+    if (!object && !first->file_offset)
+        object = elf_object_from_memory(&base->memory, first->start);
+    if (object && object->arch != base->arch) {
+        object_destroy(object);
+        return NULL;
+    }
+    struct target_opener opener = {{open_debug_file}, process};
+    if (object)
+        elf_object_find_debug_files(object, inner_path, &opener.opener, search);
+    return object;
+}

@@ -1,0 +1,57 @@
+/* What is known about one code address, cached so that a warm walk parses nothing. */
+#pragma once
+
+#include "base/map.h"
+#include "unwind/unwinder.h"
+
+enum answer { UNASKED, YES, NO };
+
+struct address_info {
+    uint64_t pc;
+    bool in_call;
+    uint64_t address; /* pc, or an address within the call before it. */
+    const struct region *region;
+    uint64_t generation; /* Of the space, when `region` was found. */
+    uint64_t identity;   /* Of the managed code that the rules are for, or 0. */
+    uint64_t time;       /* When the rules were worked out. */
+    uint64_t walk;       /* The last in which `identity` and `name` were looked up. */
+    const char *name;
+    struct code_range managed_bounds;
+    bool keeps_frame_pointer, has_own_step;
+    bool has_table_rule;
+    struct frame_rule table_rule; /* From a table, the runtime or a signal trampoline; or RULE_NONE. */
+    uint8_t follows_call;         /* enum answer */
+    uint8_t libunwind_failures;
+    uint64_t callee;
+    struct frame_rule *analyses[2]; /* By code_query.needs_stack_pointer; NULL until asked for. */
+};
+
+struct address_cache {
+    struct memory code; /* The process's memory; or once it has ended, its modules' files. */
+    struct space *space;
+    struct unwinder_options options;
+    struct map by_address;
+    uint64_t epoch;
+    struct map strays; /* Pages that a refresh found no code in, and when. */
+    uint64_t time;     /* Of the sample being walked. */
+    uint64_t walk;     /* Counts them. */
+};
+
+void address_cache_init(struct address_cache *cache, struct space *space,
+                        const struct unwinder_options *options);
+void address_cache_deinit(struct address_cache *cache);
+/* Drops what may have gone stale. Entries last until the next call. */
+void address_cache_begin_walk(struct address_cache *cache, uint64_t time);
+/* NULL where no code is mapped there. Gives the managed code's name, if any. */
+struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call, const char **name);
+
+/* The function around the address, as addresses in the process. */
+bool address_function(const struct address_cache *cache, const struct address_info *info,
+                      struct code_range *function);
+/* Sets the mode bits of a pc that came without: by its function where that is known, or else by the code. */
+uint64_t address_complete_pc(struct address_cache *cache, uint64_t pc);
+/* NULL where the analysis is not sure. */
+const struct frame_rule *address_analyse(struct address_cache *cache, struct address_info *info,
+                                         bool needs_stack_pointer);
+/* UNASKED where the code cannot be read, as after the process's end. */
+enum answer address_follows_call(struct address_cache *cache, struct address_info *info);
