@@ -7,6 +7,8 @@ import tempfile
 
 import pytest
 
+import policy
+
 pytest.register_assert_rewrite("mono_support")
 os.environ.pop("DEBUGINFOD_URLS", None)
 # A background job starts with some of these ignored, and its children would inherit that.
@@ -16,16 +18,9 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, sig
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(policy)
     config.addinivalue_line("markers", "sanitized: also run against the ASan and UBSan build")
     config.addinivalue_line("markers", "alone: needs the cores to itself, so no other test runs beside it")
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    report = (yield).get_result()
-    if report.skipped and os.environ.get("CI") == "true":
-        report.outcome = "failed"
-        report.longrepr = f"skipped under CI=true: {report.longrepr}"
 
 
 @pytest.fixture(autouse=True)

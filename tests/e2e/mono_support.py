@@ -1,7 +1,5 @@
 """The Mono runtimes and programs that the tests use."""
 # packages: mono-runtime mono-mcs mono-devel libmonosgen-2.0-dev
-import contextlib
-import fcntl
 import hashlib
 import os
 import pathlib
@@ -12,8 +10,8 @@ import subprocess
 import pytest
 
 from harness import build, folded_from, in_time_order, unspool
+from tools import cached_folder, conda
 
-CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "unspool"
 MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
 VERSIONS = ["6.8", "6.12"]
 # 6.12 has debug information, which is slow to load under the sanitizers.
@@ -22,31 +20,11 @@ MAIN = "Demo.Workloads:Main (string[])"
 UNNAMED = {"[truncated]", "[unknown]", "[replaced code]", "(null)"}
 
 
-@contextlib.contextmanager
-def cached_folder(name):
-    """Gives the folder, and whether it is still to be filled."""
-    folder = CACHE / name
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        is_new = not (folder / ".done").exists()
-        if is_new:
-            shutil.rmtree(folder, ignore_errors=True)
-        yield folder, is_new
-        (folder / ".done").touch()
-
-
 def runtime(version):
     """Debian's stripped Mono, or conda-forge's."""
     if version == "6.8":
         return "/usr/bin/mono"
-    with cached_folder("mono-6.12") as (folder, is_new):
-        if is_new and not shutil.which("micromamba"):
-            pytest.skip("Mono 6.12 comes from conda-forge; install micromamba")
-        if is_new:
-            subprocess.run(["micromamba", "create", "-q", "-y", "-p", folder, "--override-channels",
-                            "-c", "conda-forge", "mono=6.12"], check=True)
-    return str(folder / "bin/mono")
+    return str(conda(f"mono-{version}", f"mono={version}") / "bin/mono")
 
 
 def workloads():

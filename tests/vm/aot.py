@@ -5,7 +5,7 @@ import subprocess
 
 from guest import Guest, compile_program
 from machine import BOARDS, HERE, root_folder
-from mono_support import cached_folder
+from tools import cached_folder
 
 
 def compile_ahead(assembly: pathlib.Path, architecture: str, library: pathlib.Path, options: str = "") -> None:

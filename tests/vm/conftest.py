@@ -6,6 +6,7 @@ import pytest
 sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
 pytest.register_assert_rewrite("guest", "mono_support")
 
+import policy  # noqa: E402
 from guest import Guest  # noqa: E402
 from machine import BOARDS, Machine  # noqa: E402
 
@@ -16,6 +17,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(policy)
     config.addinivalue_line("markers", "sanitized: has a meaning only in the tests on the host")
     config.addinivalue_line("markers", "only(*architectures): has no meaning on the others")
     config.addinivalue_line("markers", "two_cores: needs the target to run while unspool does")
