@@ -4,20 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/wait_text.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cmd/terminal/terminal.h"
 #include "format/escape.h"
 
-enum {
-    ALL_LINES = 24,
-    LEAF_LINES = 5,
-    FOCUS_LINES = 14,
-    LOOP_LINES = 3,
-    BRIEF_FRAMES = 5,
-    BRIEF_WIDTH = 150,
-    MAX_REMEMBERED_THREADS = 65536
-};
+enum { ALL_LINES = 24, LEAF_LINES = 5, FOCUS_LINES = 14, LOOP_LINES = 3, MAX_REMEMBERED_THREADS = 65536 };
 
 typedef VECTOR(const struct frame *) frame_list;
 
@@ -33,40 +26,6 @@ static frame_list list_frames(const struct profile *profile, uint32_t stack)
         frames.items[frames.count - 1 - i] = inner;
     }
     return frames;
-}
-
-static void describe_thread(const struct profile *profile, uint32_t index, struct text *text)
-{
-    const struct profile_thread *thread = &profile->threads.items[index];
-    text_printf(text, "%s (%d)", profile_string(profile, thread->name), (int)thread->id);
-}
-
-/* Frames that say little: the runtime's nameless functions and wrappers, and the C library's insides. */
-static bool is_plumbing(const struct profile *profile, const struct frame *frame)
-{
-    const char *name = profile_string(profile, frame->name);
-    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "__") ||
-           starts_with(name, "System_Threading_ExecutionContext_") ||
-           starts_with(name, "System_Threading_ThreadHelper_");
-}
-
-/* The leaf, and the few telling frames above it, on one line. */
-static void describe_briefly(const struct profile *profile, uint32_t stack, struct text *text)
-{
-    frame_list frames = list_frames(profile, stack);
-    const struct frame *shown[BRIEF_FRAMES];
-    size_t count = 0, width = 0;
-    for (size_t i = frames.count; i-- && count < BRIEF_FRAMES;) {
-        if (count && is_plumbing(profile, frames.items[i]))
-            continue;
-        width += strlen(profile_string(profile, frames.items[i]->name));
-        if (count >= 2 && width > BRIEF_WIDTH)
-            break;
-        shown[count++] = frames.items[i];
-    }
-    while (count--)
-        text_printf(text, "%s%s", profile_string(profile, shown[count]->name), count ? " > " : "");
-    vector_deinit(&frames);
 }
 
 /* Leaves out what the stack shares with the idle wait, apart from the loop in which they part. */
@@ -145,7 +104,7 @@ static void print_witnesses(const struct profile *profile, const struct stall *s
         AUTO_TEXT line = {0};
         describe_thread(profile, stall->witnesses[i].thread, &line);
         text_append(&line, stall->witnesses[i].was_running ? " ran: " : " waited: ");
-        describe_briefly(profile, stall->witnesses[i].stack, &line);
+        describe_stack(profile, stall->witnesses[i].stack, &line);
         printf("    %s\n", line.data);
     }
     if (stall->unlisted_witness_count)
@@ -234,7 +193,7 @@ static void print_idle_wait(struct stall_listener *listener, uint32_t thread, ui
     describe_thread(printer->profile, thread, &line);
     if (stack) {
         text_append(&line, is_new_choice ? ", from now on: " : ": ");
-        describe_briefly(printer->profile, stack, &line);
+        describe_stack(printer->profile, stack, &line);
         if (printer->idle_stacks.count >= MAX_REMEMBERED_THREADS)
             map_deinit(&printer->idle_stacks);
         *map_slot(&printer->idle_stacks, thread) = stack;
