@@ -107,3 +107,12 @@ bool walk_locations(struct collector *collector, struct watched_process *process
     }
     return is_whole;
 }
+
+void walk_locations_add_kernel(struct collector *collector, const struct capture *capture,
+                               location_vector *locations)
+{
+    for (size_t i = capture->kernel_frame_count; i--;) {
+        struct location location = {.kind = FRAME_KERNEL, .name = capture->kernel_frames[i]};
+        vector_push(locations, location_number(&collector->locations, &location, &collector->batch));
+    }
+}

@@ -33,8 +33,10 @@ struct capture {
     struct registers registers;
     /* The stack from sp up; then the thread's own, where sp is on an alternate one. */
     struct memory_block stacks[CAPTURE_MAX_STACKS];
-    struct system_call call; /* Its name is NULL unless the thread is blocked in one. */
-    bool has_snapshot;       /* Set by the listener's `snapshot`. */
+    struct system_call call;          /* Its name is NULL unless the thread is blocked in one. */
+    bool has_snapshot;                /* Set by the listener's `snapshot`. */
+    const char *const *kernel_frames; /* Their names, innermost first; they last until `walk` returns. */
+    size_t kernel_frame_count;
 };
 
 struct walk_outcome {

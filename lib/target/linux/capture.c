@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "target/linux/abi/system_call.h"
 #include "target/linux/perf/engine.h"
 #include "target/linux/ptrace/transfer.h"
 #include "target/linux/thread.h"
@@ -86,8 +85,9 @@ static bool stop_and_walk(struct linux_target *target, struct thread *thread, bo
         if (!stop_and_copy(target, thread, &stopped, &capture, &was_prompt))
             break;
         /* It had been woken and was waiting for a core, which is not where its time went. */
-        const char *call = process_of(thread)->abi->call_name(stopped.call.number);
-        if (must_be_working && !was_prompt && (system_call_traits(call) & CALL_WAITS) &&
+        const char *call = system_call_name(process_of(thread)->abi->calls, stopped.call.number);
+        if (must_be_working && !was_prompt && system_call_traits(call) &&
+            !(system_call_traits(call) & (CALL_SENDS | CALL_RECEIVES)) &&
             thread->credit.owed < 64 * target->options.period)
             return false;
         /* A thread that has just been born has no stack yet. */
@@ -147,7 +147,7 @@ static const char *wait_name(const struct thread *thread, const struct call *cal
         return "stopped";
     if (call->number == NO_CALL)
         return "page_fault";
-    const char *name = process_of(thread)->abi->call_name(call->number);
+    const char *name = system_call_name(process_of(thread)->abi->calls, call->number);
     return name ? name : "system_call";
 }
 

@@ -92,9 +92,13 @@ struct error *launch_command(const struct launch *launch, int32_t *pid)
         return error_from_errno(error, "cannot start %s", name);
 
     close_indirect(&to_parent);
-    if (TEMP_FAILURE_RETRY(read(from_child, &error, sizeof error)) != sizeof error)
+    ssize_t size;
+    while ((size = read(from_child, &error, sizeof error)) < 0 && errno == EINTR) {
+    }
+    if (size != sizeof error)
         return NULL;
-    TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
+    while (waitpid(*pid, NULL, 0) < 0 && errno == EINTR) {
+    }
     if (error == ENOENT)
         return error_of_kind(ERROR_COMMAND_NOT_FOUND, "%s: command not found; check its name, and PATH",
                              name);

@@ -80,6 +80,7 @@ static bool estimate_schedule(struct linux_target *target, struct thread *thread
         return false;
     uint64_t ticks = thread->stat.user_ticks + thread->stat.system_ticks;
     schedule->runtime = ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    schedule->waited = 0;
     /* status counts the times that it left a CPU. */
     schedule->switches = status.switches * 2 + (thread->stat.state == 'R');
     return true;
@@ -122,15 +123,32 @@ bool thread_walk(struct linux_target *target, struct thread *thread, struct capt
     return stack_plan_learn(&thread->plan, capture, outcome);
 }
 
+/* Whether it spent most of the time since its last sample in wanting a core. */
+static bool was_starved(struct linux_target *target, struct thread *thread, uint64_t time,
+                        enum run_state state)
+{
+    struct proc_schedstat before = thread->counted_schedule, *now = &thread->counted_schedule;
+    *now = thread->schedule;
+    if (state != RUN_STATE_RUNNING || !thread_read_schedule(target, thread, now) || !thread->counted_time)
+        return false;
+    uint64_t elapsed = time - MIN(time, thread->counted_time);
+    /* A wait that is not over yet is in no figure. */
+    if (now->switches == before.switches && now->runtime == before.runtime)
+        return thread->last_stack == BLOCKED_STACK || elapsed > LONGEST_KERNEL_TICK;
+    return now->waited - MIN(now->waited, before.waited) > elapsed / 2;
+}
+
 void thread_count(struct linux_target *target, struct thread *thread, uint64_t time, uint64_t weight,
                   enum run_state state)
 {
     if (!weight)
         return;
+    bool is_starved = target->options.mode == MODE_WALL && was_starved(target, thread, time, state);
     thread->counted_time = MAX(time, thread->counted_time);
     struct observation observation = {.time = thread->counted_time,
                                       .weight = (uint32_t)MIN(weight, (uint64_t)UINT32_MAX),
                                       .state = state,
+                                      .is_starved = is_starved,
                                       .has_no_stack = thread->last_stack == NO_STACK};
     if (thread->last_stack == BLOCKED_STACK && state != RUN_STATE_RUNNING)
         observation.wait = thread->wait;

@@ -8,6 +8,9 @@
 #include "target/linux/ptrace/hold.h"
 #include "target/stack_plan.h"
 
+/* A running thread's CPU time is brought up to date only at the kernel's own tick. */
+#define LONGEST_KERNEL_TICK (10 * MILLISECOND)
+
 enum thread_file { SCHEDSTAT_FILE, STAT_FILE, SYSCALL_FILE, CHILDREN_FILE, THREAD_FILE_COUNT };
 
 /* What the listener's last walk of a thread was of. */
@@ -25,8 +28,9 @@ struct thread {
     struct proc_schedstat schedule;
     struct proc_stat stat;
     struct cpu_credit credit;
-    uint64_t owed_ticks;   /* In wall mode. */
-    uint64_t counted_time; /* Of its latest sample. */
+    uint64_t owed_ticks;                    /* In wall mode. */
+    uint64_t counted_time;                  /* Of its latest sample. */
+    struct proc_schedstat counted_schedule; /* Likewise, in wall mode. */
 
     struct stack_plan plan;
     enum last_stack last_stack;

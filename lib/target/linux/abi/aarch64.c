@@ -8,7 +8,6 @@
 #include <sys/uio.h>
 
 #include "arch/aarch64/aarch64.h"
-#include "target/linux/abi/system_call.h"
 #include "target/linux/proc/procfs.h"
 
 enum { NUMBER_REGISTER = 8, PC = AARCH64_SP + 1 };
@@ -69,7 +68,7 @@ static bool restart(pid_t pid, pid_t tid, struct memory *memory, struct user_reg
     struct failed_call failed = {.pid = pid,
                                  .tid = tid,
                                  .memory = memory,
-                                 .name = aarch64_call_name(call->number),
+                                 .name = system_call_name(CALLS_AARCH64, call->number),
                                  .first_argument = call->arguments[0],
                                  .sp = user.x[AARCH64_SP],
                                  .context = user.x,
@@ -90,7 +89,7 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
         return false;
     *thread = (struct stopped_thread){.call.number = NO_CALL};
     set_all(user.x, &thread->registers);
-    unsigned traits = system_call_traits(aarch64_call_name((int64_t)user.x[NUMBER_REGISTER]));
+    unsigned traits = system_call_traits(system_call_name(CALLS_AARCH64, (int64_t)user.x[NUMBER_REGISTER]));
     if (!traits)
         return true;
 
@@ -125,7 +124,7 @@ const struct abi *abi_for_elf(uint16_t machine, unsigned word_size)
 {
     static const struct abi abi = {
         .arch = &arch_aarch64,
-        .call_name = aarch64_call_name,
+        .calls = CALLS_AARCH64,
         .inspect = inspect,
         .registers_of_blocked = registers_of_blocked,
         .perf_register_mask = (UINT64_C(1) << (PC + 1)) - 1,

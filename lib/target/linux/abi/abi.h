@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "arch/arch.h"
+#include "base/system_calls.h"
 
 enum { NO_CALL = -1, CALL_ARGUMENTS = 6 };
 
@@ -27,8 +28,7 @@ struct stopped_thread {
 
 struct abi {
     const struct arch *arch;
-    /* NULL for a call that is not listed. Every call that system_call.c knows must be. */
-    const char *(*call_name)(int64_t number);
+    enum call_abi calls;
     /*
      * Reads a thread in a ptrace stop. Where `may_restart`, and a call that has CALL_FAILS_ON_STOP failed
      * with EINTR, makes it run again unless a signal handler runs first.

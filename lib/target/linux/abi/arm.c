@@ -41,7 +41,7 @@ static bool restart(pid_t pid, pid_t tid, struct memory *memory, struct user_reg
     struct failed_call call = {.pid = pid,
                                .tid = tid,
                                .memory = memory,
-                               .name = arm_call_name(user.r[NUMBER_REGISTER]),
+                               .name = system_call_name(CALLS_ARM, user.r[NUMBER_REGISTER]),
                                .first_argument = user.first_argument,
                                .kernel_confirms = last.number != NO_CALL,
                                .sp = user.r[ARM_SP],
@@ -66,7 +66,7 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
     uint32_t pc = user->r[ARM_PC];
     *thread = (struct stopped_thread){.call.number = NO_CALL};
     set_all(&thread->registers, user->r, pc | thumb);
-    if (!arm_call_name(user->r[NUMBER_REGISTER]))
+    if (!system_call_name(CALLS_ARM, user->r[NUMBER_REGISTER]))
         return true;
 
     /* A call that the kernel will resume has been rewound already. */
@@ -114,7 +114,7 @@ static bool may_be_ahead(struct memory *memory, uint64_t pc)
 
 const struct abi abi_arm = {
     .arch = &arch_arm,
-    .call_name = arm_call_name,
+    .calls = CALLS_ARM,
     .inspect = inspect,
     .registers_of_blocked = registers_of_blocked,
     .perf_register_mask = (1 << (ARM_PC + 1)) - 1,

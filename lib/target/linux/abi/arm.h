@@ -5,9 +5,6 @@
 
 extern const struct abi abi_arm;
 
-const char *aarch64_call_name(int64_t number);
-const char *arm_call_name(int64_t number);
-
 /* A stopped thread that is just past a system call instruction, with EINTR as the result. */
 struct failed_call {
     pid_t pid, tid;

@@ -12,7 +12,6 @@
 
 #include "base/util.h"
 #include "target/linux/abi/arm.h"
-#include "target/linux/abi/system_call.h"
 #include "target/linux/proc/procfs.h"
 
 enum { SIGNAL_FRAME_REACH = 80 * 1024 /* With the largest SVE and SME state. */, PIECE_SIZE = 4096 };

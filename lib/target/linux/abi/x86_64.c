@@ -6,42 +6,12 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/user.h>
 
 #include "base/util.h"
-#include "target/linux/abi/system_call.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
 enum { USER_CODE_SEGMENT = 0x33, ERESTARTNOHAND = 514 };
-
-static const char *call_name(int64_t number)
-{
-#define CALL(name) [SYS_##name] = #name
-    // clang-format off
-    static const char *const names[] = {
-        CALL(read), CALL(write), CALL(open), CALL(close), CALL(stat), CALL(fstat), CALL(lstat), CALL(poll),
-        CALL(lseek), CALL(mmap), CALL(mprotect), CALL(munmap), CALL(brk), CALL(ioctl), CALL(pread64),
-        CALL(pwrite64), CALL(readv), CALL(writev), CALL(access), CALL(select), CALL(sched_yield), CALL(mremap),
-        CALL(msync), CALL(madvise), CALL(pause), CALL(nanosleep), CALL(sendfile), CALL(connect), CALL(accept),
-        CALL(sendto), CALL(recvfrom), CALL(sendmsg), CALL(recvmsg), CALL(clone), CALL(fork), CALL(vfork),
-        CALL(execve), CALL(exit), CALL(wait4), CALL(kill), CALL(semop), CALL(msgsnd), CALL(msgrcv),
-        CALL(fcntl), CALL(flock), CALL(fsync), CALL(fdatasync), CALL(truncate), CALL(ftruncate), CALL(rename),
-        CALL(mkdir), CALL(rmdir), CALL(creat), CALL(link), CALL(unlink), CALL(readlink), CALL(syslog),
-        CALL(rt_sigtimedwait), CALL(rt_sigsuspend), CALL(statfs), CALL(mlock), CALL(sync), CALL(mount),
-        CALL(futex), CALL(io_getevents), CALL(io_submit), CALL(getdents64), CALL(restart_syscall),
-        CALL(semtimedop), CALL(clock_nanosleep), CALL(exit_group), CALL(epoll_wait), CALL(tgkill),
-        CALL(mq_timedsend), CALL(mq_timedreceive), CALL(waitid), CALL(openat), CALL(mkdirat),
-        CALL(newfstatat), CALL(unlinkat), CALL(renameat), CALL(pselect6), CALL(ppoll), CALL(splice), CALL(tee),
-        CALL(sync_file_range), CALL(vmsplice), CALL(epoll_pwait), CALL(fallocate), CALL(accept4),
-        CALL(preadv), CALL(pwritev), CALL(recvmmsg), CALL(syncfs), CALL(sendmmsg), CALL(getrandom),
-        CALL(execveat), CALL(membarrier), CALL(copy_file_range), CALL(preadv2), CALL(pwritev2), CALL(statx),
-        [333] = "io_pgetevents", [426] = "io_uring_enter", [435] = "clone3", [437] = "openat2",
-        [441] = "epoll_pwait2", [449] = "futex_waitv", [455] = "futex_wait",
-    };
-    // clang-format on
-    return number >= 0 && (size_t)number < ARRAY_SIZE(names) ? names[number] : NULL;
-}
 
 static void set_all(struct registers *registers, uint64_t pc, const uint64_t values[R15 + 1])
 {
@@ -64,7 +34,7 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
     /* The kernel decides on restarts after the stop, so this one word is the whole repair. */
     thread->was_restarted =
         may_restart && thread->result == -EINTR &&
-        (system_call_traits(call_name(thread->call.number)) & CALL_FAILS_ON_STOP) &&
+        (system_call_traits(system_call_name(CALLS_X86_64, thread->call.number)) & CALL_FAILS_ON_STOP) &&
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND) == 0;
     set_all(&thread->registers, user.rip,
             (uint64_t[]){user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
@@ -97,7 +67,7 @@ const struct abi *abi_for_elf(uint16_t machine, unsigned word_size)
 {
     static const struct abi abi = {
         .arch = &arch_x86_64,
-        .call_name = call_name,
+        .calls = CALLS_X86_64,
         .inspect = inspect,
         .registers_of_blocked = registers_of_blocked,
         .perf_register_mask = ((1 << (PERF_REG_X86_IP + 1)) - 1) | 0xff << PERF_REG_X86_R8,

@@ -59,9 +59,8 @@ static bool is_harmless(const struct injected_registers *registers)
 {
     const struct injection_abi *abi = registers->abi;
     uint64_t number = injected_register(registers, abi->seen_call_number);
-    for (size_t i = 0; i < INJECTION_HARMLESS_CALLS; i++)
-        if (number == (uint64_t)abi->harmless[i])
-            return true;
+    if (injection_is_harmless(abi, number))
+        return true;
     return injection_is_futex(abi, number) &&
            (uint32_t)injected_register(registers, abi->call_arguments[1]) == FUTEX_WAKE_PRIVATE;
 }
@@ -98,8 +97,9 @@ static void destroy(struct process_copy *public)
     for (uint64_t deadline = clock_now() + REAP_LIMIT; !copy->is_gone && clock_now() < deadline;)
         wait_for_stop(copy, deadline, &status);
     /* Only its parent can take it out of the process table. */
-    struct borrowed_call reap = {(uint64_t)injection_abi_for(copy->process->arch)->wait4,
-                                 {(uint64_t)copy->own_pid, 0, __WALL | WNOHANG, 0}};
+    struct borrowed_call reap = {
+        (uint64_t)system_call_number(injection_abi_for(copy->process->arch)->calls, "wait4"),
+        {(uint64_t)copy->own_pid, 0, __WALL | WNOHANG, 0}};
     error_destroy(borrow_thread(copy->process, copy->thread_name, clock_now() + REAP_LIMIT, &reap));
     free(copy->thread_name);
     free(copy);
@@ -120,8 +120,9 @@ struct error *copy_make(struct process *process, const char *thread_name, struct
      * With no exit signal, the target gets no SIGCHLD and its own waits do not see the child. With the files
      * shared, the child keeps none open that the target closes.
      */
-    struct borrowed_call clone = {(uint64_t)injection_abi_for(process->arch)->clone,
-                                  {CLONE_FILES | CLONE_FS}};
+    struct borrowed_call clone = {
+        (uint64_t)system_call_number(injection_abi_for(process->arch)->calls, "clone"),
+        {CLONE_FILES | CLONE_FS}};
     struct error *error = borrow_thread(process, thread_name, clock_now() + BORROW_LIMIT, &clone);
     if (!clone.child)
         return error ? error : error_from_errno((int)-clone.result, "cannot fork it");

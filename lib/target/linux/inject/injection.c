@@ -8,10 +8,6 @@
 #define THUMB_STATE 0x20U
 #define IF_THEN_STATE 0x0600fc00U
 
-/*
- * The harmless calls are brk, mmap, munmap, mprotect, mremap, madvise, rt_sigprocmask, getpid, gettid,
- * clock_gettime (twice, for 32 bits) and getrandom.
- */
 static const struct injection_abi x86_64 = {
     .pc = 16,
     .sp = 19,
@@ -19,10 +15,7 @@ static const struct injection_abi x86_64 = {
     .call_number = 10,
     .seen_call_number = 15,
     .call_arguments = {14, 13, 12, 7},
-    .clone = 56,
-    .wait4 = 61,
-    .futex = {202, 202},
-    .harmless = {12, 9, 11, 10, 25, 28, 14, 39, 186, 228, 228, 318},
+    .calls = CALLS_X86_64,
 };
 
 static const struct injection_abi aarch64 = {
@@ -32,10 +25,7 @@ static const struct injection_abi aarch64 = {
     .seen_call_number = 8,
     .link = 30,
     .call_arguments = {0, 1, 2, 3},
-    .clone = 220,
-    .wait4 = 260,
-    .futex = {98, 98},
-    .harmless = {214, 222, 215, 226, 216, 233, 135, 172, 178, 113, 113, 278},
+    .calls = CALLS_AARCH64,
 };
 
 static const struct injection_abi arm = {
@@ -46,10 +36,7 @@ static const struct injection_abi arm = {
     .link = 14,
     .status = 16,
     .call_arguments = {0, 1, 2, 3},
-    .clone = 120,
-    .wait4 = 114,
-    .futex = {240, 422},
-    .harmless = {45, 192, 91, 125, 163, 220, 175, 20, 224, 263, 403, 384},
+    .calls = CALLS_ARM,
 };
 
 const struct injection_abi *injection_abi_for(const struct arch *arch)
@@ -59,7 +46,19 @@ const struct injection_abi *injection_abi_for(const struct arch *arch)
 
 bool injection_is_futex(const struct injection_abi *abi, uint64_t number)
 {
-    return number == (uint64_t)abi->futex[0] || number == (uint64_t)abi->futex[1];
+    return system_call_find(system_call_name(abi->calls, (int64_t)number)) == system_call_find("futex");
+}
+
+bool injection_is_harmless(const struct injection_abi *abi, uint64_t number)
+{
+    static const char *const harmless[] = {"brk",      "mmap",   "mmap2",         "munmap",
+                                           "mprotect", "mremap", "madvise",       "rt_sigprocmask",
+                                           "getpid",   "gettid", "clock_gettime", "getrandom"};
+    const char *name = system_call_name(abi->calls, (int64_t)number);
+    for (size_t i = 0; name && i < ARRAY_SIZE(harmless); i++)
+        if (strcmp(name, harmless[i]) == 0)
+            return true;
+    return false;
 }
 
 bool injected_registers_load(const struct arch *arch, pid_t tid, struct injected_registers *registers)

@@ -3,9 +3,10 @@
 
 #include <sys/types.h>
 
+#include "base/system_calls.h"
 #include "space/process.h"
 
-enum { INJECTION_MAX_REGISTERS = 40, INJECTION_HARMLESS_CALLS = 12, INJECTION_ARGUMENTS = 4 };
+enum { INJECTION_MAX_REGISTERS = 40, INJECTION_ARGUMENTS = 4 };
 
 /* Registers are given by their place in the NT_PRSTATUS set. */
 struct injection_abi {
@@ -13,8 +14,7 @@ struct injection_abi {
     uint8_t seen_call_number; /* Where the number shows at a system call stop. */
     uint8_t link, status;     /* 0 where there is none to set. */
     uint8_t call_arguments[INJECTION_ARGUMENTS];
-    int16_t clone, wait4, futex[2];
-    int16_t harmless[INJECTION_HARMLESS_CALLS]; /* They change nothing outside a process of one thread. */
+    enum call_abi calls;
 };
 
 struct injected_registers {
@@ -26,6 +26,8 @@ struct injected_registers {
 
 const struct injection_abi *injection_abi_for(const struct arch *arch);
 bool injection_is_futex(const struct injection_abi *abi, uint64_t number);
+/* Whether it changes nothing outside a process of one thread. */
+bool injection_is_harmless(const struct injection_abi *abi, uint64_t number);
 
 bool injected_registers_load(const struct arch *arch, pid_t tid, struct injected_registers *registers);
 bool injected_registers_store(pid_t tid, const struct injected_registers *registers);

@@ -138,6 +138,13 @@ static bool has_usable_stack(struct thread *thread, const struct perf_sample *sa
            !abi->may_be_ahead(&thread->base.process->memory, sample->registers.pc);
 }
 
+/* The kernel's samples come too late for frames that a runtime keeps on its heap. */
+static bool needs_stop(struct linux_target *target, struct thread *thread)
+{
+    struct target_listener *listener = target->options.listener;
+    return target->options.engine == ENGINE_AUTO && listener->needs_snapshot(listener, &thread->base);
+}
+
 static void take_sample(struct linux_target *target, struct thread *thread, const struct perf_sample *sample)
 {
     struct perf_thread *perf = thread->perf;
@@ -154,7 +161,7 @@ static void take_sample(struct linux_target *target, struct thread *thread, cons
     bool is_due = target->options.mode == MODE_CPU
                       ? cpu_credit_is_due(&thread->credit, target->options.period)
                       : thread->owed_ticks > 0;
-    if (!is_due || !thread->is_wanted || !has_usable_stack(thread, sample))
+    if (!is_due || !thread->is_wanted || !has_usable_stack(thread, sample) || needs_stop(target, thread))
         return;
     if (walk_sample(target, thread, sample)) {
         perf->debt -= perf->debt > 0;
@@ -264,7 +271,8 @@ static bool prepare(struct linux_target *target, struct thread *thread)
     struct perf_thread *perf = thread->perf;
     struct perf_settings settings = settings_for(target, perf);
     bool is_stopping = perf->stopping_until > target->tick_time ||
-                       thread->base.process->swaps.latest + STOPPING_TIME > target->tick_time;
+                       thread->base.process->swaps.latest + STOPPING_TIME > target->tick_time ||
+                       needs_stop(target, thread);
     if (is_stopping || needs_reopening(perf, &settings))
         close_event(target, thread, true);
     return !is_stopping && (perf->activity != CLOSED || open_event(target, thread, &settings));

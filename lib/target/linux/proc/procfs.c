@@ -65,8 +65,7 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
 
 bool procfs_parse_schedstat(const char *text, struct proc_schedstat *schedstat)
 {
-    uint64_t waited;
-    return take_number(&text, 10, &schedstat->runtime) && take_number(&text, 10, &waited) &&
+    return take_number(&text, 10, &schedstat->runtime) && take_number(&text, 10, &schedstat->waited) &&
            take_number(&text, 10, &schedstat->switches);
 }
 

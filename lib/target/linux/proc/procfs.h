@@ -18,6 +18,7 @@ struct proc_stat {
 
 struct proc_schedstat {
     uint64_t runtime;
+    uint64_t waited;   /* For a core, or in a throttled cgroup. Added to when it next gets one. */
     uint64_t switches; /* How often it was put on a CPU. */
 };
 

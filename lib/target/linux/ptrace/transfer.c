@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "target/linux/abi/system_call.h"
-
 enum { MAX_PIECES = 1024 };
 
 struct transfer {
@@ -42,9 +40,9 @@ static uint64_t message_size(struct process *process, uint64_t header)
 
 static bool decode(struct linux_process *process, const struct call *call, struct transfer *transfer)
 {
-    const char *name = process->abi->call_name(call->number);
+    const char *name = system_call_name(process->abi->calls, call->number);
     unsigned traits = system_call_traits(name);
-    if (!(traits & (CALL_SENDS | CALL_RECEIVES)) || ends_with(name, "mmsg"))
+    if (!(traits & (CALL_SENDS | CALL_RECEIVES)))
         return false;
     const uint64_t *arguments = call->arguments;
     *transfer =
