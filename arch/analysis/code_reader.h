@@ -25,13 +25,3 @@ const struct instruction *code_reader_at(struct code_reader *reader, uint64_t ad
 size_t code_reader_cases(struct code_reader *reader, uint64_t address, uint64_t cases[CODE_READER_MAX_CASES]);
 /* The call that ends at this address, or NULL. */
 const struct instruction *code_reader_call_before(struct code_reader *reader, uint64_t address);
-
-static inline bool instruction_is_call(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
-}
-
-static inline bool instruction_goes_on(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_NEXT || instruction->conditional || instruction_is_call(instruction);
-}

@@ -78,5 +78,26 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
             (struct effect){.kind = kind, .reg = (uint8_t)reg, .base = (uint8_t)base, .offset = offset};
 }
 
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}
+
+static inline bool instruction_goes_on(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_NEXT || instruction->conditional || instruction_is_call(instruction);
+}
+
+static inline uint32_t instruction_written_registers(const struct instruction *instruction)
+{
+    uint32_t written = instruction->clobbered;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        if (effect->kind != EFFECT_STORE && effect->kind != EFFECT_SPOIL && effect->kind != EFFECT_COMPARE)
+            written |= REGISTER_BIT(effect->reg % REGISTER_COUNT);
+    }
+    return written;
+}
+
 /* What an architecture's `analyse` calls. */
 bool analyse_code(const struct instruction_set *set, const struct code_query *query, struct frame_rule *rule);

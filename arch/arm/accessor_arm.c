@@ -1,26 +1,19 @@
 #include "arch/analysis/accessor.h"
 
-#include "arch/analysis/disassembler.h"
-
-static uint8_t dwarf_number(int reg)
-{
-    if (reg >= ARM_REG_R0 && reg <= ARM_REG_R12)
-        return (uint8_t)(reg - ARM_REG_R0);
-    return reg == ARM_REG_SP ? 13 : reg == ARM_REG_LR ? 14 : 15;
-}
+#include "arch/arm/disassembly.h"
 
 /* A load from a literal pool gives a constant. */
-static void decode_load(struct memory *code, const cs_arm *detail, uint64_t pc, uint8_t size,
+static void decode_load(struct memory *code, const struct arm_disassembly *load, uint64_t pc, uint8_t size,
                         struct accessor_step *step)
 {
-    const cs_arm_op *source = &detail->operands[1];
-    if (source->type != ARM_OP_MEM || source->mem.index != ARM_REG_INVALID || detail->writeback)
+    const cs_arm_op *source = &load->detail.operands[1];
+    if (source->type != ARM_OP_MEM || source->mem.index != ARM_REG_INVALID || load->writes_back)
         return;
     uint64_t offset = (uint64_t)(int64_t)source->mem.disp;
     if (source->mem.base != ARM_REG_PC) {
         step->kind = STEP_LOAD;
         step->load_size = size;
-        step->base = dwarf_number(source->mem.base);
+        step->base = (uint8_t)arm_register_number(source->mem.base);
         step->offset = offset;
     } else if (memory_read_word(code, (pc & ~UINT64_C(3)) + offset, size, &step->offset)) {
         step->kind = STEP_ADD;
@@ -37,7 +30,7 @@ static void decode_add(const cs_arm *detail, bool adds, uint64_t pc, struct acce
         else if (operand->type == ARM_OP_REG && operand->reg == ARM_REG_PC)
             step->offset += pc;
         else if (operand->type == ARM_OP_REG && step->base == ACCESSOR_NO_REGISTER && !operand->shift.type)
-            step->base = dwarf_number(operand->reg);
+            step->base = (uint8_t)arm_register_number(operand->reg);
         else
             return;
     }
@@ -50,17 +43,14 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
     address &= ~UINT64_C(1);
     uint8_t bytes[4];
     size_t size = code->read(code, address, bytes, sizeof bytes);
-    const cs_insn *instruction =
-        disassemble(CS_ARCH_ARM, thumb ? CS_MODE_THUMB : CS_MODE_ARM, address, bytes, size, NULL);
-    if (!instruction)
+    struct arm_disassembly instruction;
+    if (!arm_disassemble(thumb, bytes, size, &instruction))
         return false;
-    step->size = (uint8_t)instruction->size;
-    const cs_arm *detail = &instruction->detail->arm;
-    for (unsigned i = 0; i < detail->op_count; i++)
-        if (detail->operands[i].type == ARM_OP_REG && (detail->operands[i].access & CS_AC_WRITE))
-            step->clobbered |= REGISTER_BIT(dwarf_number(detail->operands[i].reg));
+    step->size = instruction.size;
+    step->clobbered = instruction.written;
+    const cs_arm *detail = &instruction.detail;
     uint64_t pc = address + (thumb ? 4 : 8);
-    switch (instruction->id) {
+    switch (instruction.id) {
     case ARM_INS_BX:
     case ARM_INS_POP:
         step->kind = detail->cc == ARM_CC_AL ? STEP_RETURN : STEP_OTHER;
@@ -72,21 +62,21 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
     case ARM_INS_ADD:
     case ARM_INS_ADDW:
     case ARM_INS_MOV:
-        decode_add(detail, instruction->id != ARM_INS_MOV, pc, step);
+        decode_add(detail, instruction.id != ARM_INS_MOV, pc, step);
         break;
     case ARM_INS_LDR:
     case ARM_INS_LDRH:
     case ARM_INS_LDRB:
-        decode_load(code, detail, pc,
-                    instruction->id == ARM_INS_LDR    ? 4
-                    : instruction->id == ARM_INS_LDRH ? 2
+        decode_load(code, &instruction, pc,
+                    instruction.id == ARM_INS_LDR    ? 4
+                    : instruction.id == ARM_INS_LDRH ? 2
                                                       : 1,
                     step);
         break;
     default:
         return true;
     }
-    step->target = dwarf_number(detail->operands[0].reg);
+    step->target = (uint8_t)arm_register_number(detail->operands[0].reg);
     return true;
 }
 
