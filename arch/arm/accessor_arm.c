@@ -70,7 +70,7 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
         decode_load(code, &instruction, pc,
                     instruction.id == ARM_INS_LDR    ? 4
                     : instruction.id == ARM_INS_LDRH ? 2
-                                                      : 1,
+                                                     : 1,
                     step);
         break;
     default:

@@ -109,7 +109,8 @@ static void translate_move(struct translation *t, bool inverts)
     const cs_arm *detail = t->detail;
     const cs_arm_op *source = &detail->operands[1];
     if (detail->op_count == 2 && source->type == ARM_OP_IMM)
-        add_effect(t, EFFECT_CONSTANT, plain_register(detail, 0), 0, (int32_t)(inverts ? ~source->imm : source->imm));
+        add_effect(t, EFFECT_CONSTANT, plain_register(detail, 0), 0,
+                   (int32_t)(inverts ? ~source->imm : source->imm));
     else if (detail->op_count == 2 && !inverts)
         add_effect(t, EFFECT_MOVE, plain_register(detail, 0), plain_register(detail, 1), 0);
     t->out->instruction.is_padding = !inverts && !detail->update_flags &&

@@ -35,7 +35,9 @@ bool arm_decode_register_list(uint32_t bits, size_t size, bool thumb, struct reg
         .base = word >> 16 & 0xf,
         .registers = is_core ? (uint16_t)word : 0,
         .lowest = (word & UP ? 0 : -length) + (order == UP || order == BEFORE ? 0 : 4),
-        .step = !(word & WRITES_BACK) ? 0 : word & UP ? length : -length,
+        .step = !(word & WRITES_BACK) ? 0
+                : word & UP           ? length
+                                      : -length,
         .loads = word & LOADS,
     };
     return true;

@@ -56,6 +56,8 @@ struct object_ops {
     void (*describe)(struct object *object, uint64_t address, source_frame_vector *frames);
     /* Whether find_function would have to sweep the code for this address, which is slow. May be NULL. */
     bool (*must_search_code)(struct object *object, uint64_t address);
+    /* The name of the symbol around an address, or NULL. Reads no debug information. May be NULL. */
+    const char *(*find_name)(struct object *object, uint64_t address);
 };
 
 struct object {

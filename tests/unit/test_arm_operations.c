@@ -6,14 +6,19 @@
 
 static void assert_effects(uint32_t bits, size_t size, bool thumb, const char *expected)
 {
-    static const char *const kinds[] = {"move", "load", "store", "spoil", "set", "add", "subtract", "compare"};
+    static const char *const kinds[] = {"move", "load", "store",    "spoil",
+                                        "set",  "add",  "subtract", "compare"};
     struct operation operation;
     assert_true(arm_disassemble_operation(bits, size, thumb, &operation));
     const struct instruction *found = &operation.instruction;
     AUTO_TEXT text = {0};
-    for (const struct effect *effect = found->effects; effect < found->effects + found->effect_count; effect++)
+    for (const struct effect *effect = found->effects; effect < found->effects + found->effect_count;
+         effect++)
         text_printf(&text, "%s r%d r%d%+d; ", kinds[effect->kind], effect->reg, effect->base, effect->offset);
-    text_printf(&text, "%s %x", found->flow == FLOW_RETURN ? "returns" : found->is_padding ? "pads" : "spoils",
+    text_printf(&text, "%s %x",
+                found->flow == FLOW_RETURN ? "returns"
+                : found->is_padding        ? "pads"
+                                           : "spoils",
                 found->clobbered);
     assert_string_equal(text.data, expected);
 }

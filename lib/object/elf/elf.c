@@ -228,6 +228,12 @@ static bool find_symbol(struct object *object, const char *name, uint64_t *addre
     return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
 }
 
+static const char *find_name(struct object *object, uint64_t address)
+{
+    struct code_range range;
+    return find_named_function(elf_of(object), address, &range);
+}
+
 static void load_source_info(struct elf_object *elf)
 {
     elf->has_source_info = true;
@@ -270,8 +276,17 @@ static void describe(struct object *object, uint64_t address, source_frame_vecto
 
 struct object *elf_object_open(int fd)
 {
-    static const struct object_ops ops = {destroy,       clone_object, find_rule, evaluate_rule,
-                                          find_function, find_symbol,  describe,  must_search_code};
+    static const struct object_ops ops = {
+        .destroy = destroy,
+        .clone = clone_object,
+        .find_rule = find_rule,
+        .evaluate_rule = evaluate_rule,
+        .find_function = find_function,
+        .find_symbol = find_symbol,
+        .describe = describe,
+        .must_search_code = must_search_code,
+        .find_name = find_name,
+    };
     struct elf_object *elf = xcalloc(1, sizeof *elf);
     struct object *object = &elf->object;
     object->ops = &ops;
@@ -289,8 +304,12 @@ struct object *elf_object_open(int fd)
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
-            vector_push(&object->segments, {segment.p_vaddr, segment.p_offset, segment.p_filesz,
-                                            segment.p_memsz, segment.p_flags & PF_X, segment.p_flags & PF_W});
+            vector_push(&object->segments, {.address = segment.p_vaddr,
+                                            .file_offset = segment.p_offset,
+                                            .file_size = segment.p_filesz,
+                                            .memory_size = segment.p_memsz,
+                                            .executable = segment.p_flags & PF_X,
+                                            .writable = segment.p_flags & PF_W});
     code_map_init(&elf->code_map, object, file, elf->fds[MAIN_FILE]);
     object->contents = &elf->code_map.file;
     return object;
