@@ -123,9 +123,10 @@ static bool poll_candidates(struct watch *watch, bool exact)
     vector_for_each (candidate, &watch->candidates) {
         bool is_ending =
             candidate->exit && (candidate->exit->is_due(candidate->exit) || candidate->has_met_debugger);
-        enum census_need need = exact || is_ending                                ? CENSUS_NOW
-                                : candidate->exit || candidate->awaits_exit_watch ? CENSUS_NOT_NEEDED
-                                                                                  : CENSUS_NOW_AND_THEN;
+        enum trampoline_need need = exact || is_ending ? TRAMPOLINES_NOW
+                                    : candidate->exit || candidate->awaits_exit_watch
+                                        ? TRAMPOLINES_NOT_NEEDED
+                                        : TRAMPOLINES_NOW_AND_THEN;
         candidate->has_met_debugger = false;
         if (candidate->process && (!watch->chosen || watch->chosen == candidate->monitor) &&
             mono_monitor_poll(candidate->monitor, need))

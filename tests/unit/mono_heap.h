@@ -122,6 +122,7 @@ static inline void heap_init(struct heap *heap, const struct arch *arch)
                                         .class_type = 3 * word,
                                         .signature_count = word,
                                         .type_kind = word + 2,
+                                        .type_by_reference = 1 << 1,
                                         .wrapper_names = {"none", "delegate-invoke"}};
     uint64_t domain = heap_domain(heap);
     heap->layout.root_domain = HEAP_WORDS(heap, 0, domain);

@@ -92,6 +92,7 @@ TEST(pmip_answers_of_both_forms_are_parsed)
         {" A.B:C (int) [{0x55} + 0x5]  (0x1000 0x1040) [0x66 - a (0x1 0x2) [.exe]", "A.B:C (int)"},
         {" A.B:C () [{0x55} + 0x5] [/a (0x9)/b.cs :: 3u] (0x1000 0x1040) [0x66 - a.exe]", "A.B:C ()"},
         {" A.B:C (int) + 0x5 (0x1000 0x1040) [0x66 - a.exe]", "A.B:C (int)"},
+        {" A.B:C (int) {0x55} + 0x5 (0x1000 0x1040) [0x66 - a.exe]", "A.B:C (int)"},
         {"<0x1005 - generic_trampoline_jit trampoline>", "generic_trampoline_jit"},
         {"<0x1005 - JIT trampoline for A.B:C ()>", "specific_trampoline"},
         {" A.B:C (int) [{0x55} + 0x5]  (0x2000 0x2040) [0x66 - a.exe]", NULL},
@@ -160,7 +161,8 @@ TEST(a_late_sample_is_not_given_the_name_of_newer_code)
     struct emitter emitter = {{find_emitted}, "first"};
     struct remote remote;
     remote_init(&remote, &block.memory, 8);
-    struct jit_code jit = {&emitter.finder, &counters, &remote};
+    struct jit_code jit = {
+        .finder = &emitter.finder, .counters = &counters, .remote = &remote, .process = &(struct process){0}};
     assert_string_equal(name_at(&jit, past), "first");
     assert_string_equal(name_at(&jit, future), "first");
     assert_int_equal(emitter.questions, 1);

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "runtime/mono/aot/aot.h"
 #include "runtime/mono/faults.h"
+#include "runtime/mono/jit/lines.h"
 #include "runtime/mono/jit/sources.h"
 #include "runtime/mono/jit/stubs.h"
 #include "runtime/mono/landmarks.h"
 #include "runtime/mono/launch.h"
 #include "runtime/mono/roles.h"
+#include "runtime/mono/source/assemblies.h"
 
 struct mono {
     struct runtime runtime;
@@ -18,6 +20,8 @@ struct mono {
     struct mono_counters counters;
     struct mono_sources sources;
     struct jit_code jit;
+    struct mono_assemblies assemblies;
+    struct jit_lines lines;
     struct aot_images images;
     landmark_vector landmarks;
     bool has_sought_landmarks;
@@ -61,8 +65,12 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     remote_init(&mono->remote, &process->memory, process->arch->word_size);
     mono_sources_init(&mono->sources, mono->space, &context->options, &mono->binary, &mono->jit,
                       context->perf_map);
-    mono->jit = (struct jit_code){
-        .finder = &mono->sources.finder, .counters = &mono->counters, .remote = &mono->remote};
+    mono->jit = (struct jit_code){.finder = &mono->sources.finder,
+                                  .counters = &mono->counters,
+                                  .remote = &mono->remote,
+                                  .process = process};
+    mono->assemblies = (struct mono_assemblies){.process = process, .options = &context->options};
+    mono->sources.reader.assemblies = &mono->assemblies;
     mono_counters_locate(&mono->counters, &mono->binary);
     /* Mono's map lists none of its files, and may list code that its tables know to be freed. */
     perf_map_claim(context->perf_map);
@@ -77,6 +85,7 @@ static void destroy(struct runtime *runtime)
     aot_images_deinit(&mono->images);
     jit_code_deinit(&mono->jit);
     mono_sources_deinit(&mono->sources);
+    mono_assemblies_deinit(&mono->assemblies);
     mono_counters_deinit(&mono->counters);
     remote_deinit(&mono->remote);
     free(mono);
@@ -110,7 +119,8 @@ static void read_ahead(struct mono *mono)
     struct mono_reader *reader = &mono->sources.reader;
     if (!mono->young_until)
         return;
-    if (clock_now() > mono->young_until || mono->entries_read_ahead > MAX_ENTRIES_READ_AHEAD) {
+    if (process_now(mono->binary.process) > mono->young_until ||
+        mono->entries_read_ahead > MAX_ENTRIES_READ_AHEAD) {
         mono->young_until = 0;
         return;
     }
@@ -135,7 +145,7 @@ static void begin_walk(struct runtime *runtime, const struct sampled_thread *thr
     if (mono->young_until || !mono->jit.epochs.were_known)
         update_counters(mono);
     if (!mono->jit.epochs.were_known && mono->counters.list.count)
-        epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
+        jit_code_read_epochs(&mono->jit);
     read_ahead(mono);
 }
 
@@ -206,6 +216,27 @@ static bool recover(struct runtime *runtime, const struct registers *frame, bool
     return mono_recover_fault(mono_of(runtime)->space, frame, is_stray, stack, caller);
 }
 
+static enum expansion expand_compiled(struct mono *mono, const struct unwound_frame *frame,
+                                      managed_frame_vector *frames)
+{
+    const struct mono_code *code = code_cache_find(&mono->jit.cache, frame->address);
+    struct managed_frame source = {.name = frame->name};
+    if (code && code->origin.assembly && code->name == frame->name)
+        mono_assembly_place_frame(&mono->assemblies, code->origin.assembly, code->origin.token,
+                                  jit_lines_find(&mono->lines, &mono->sources.reader, code, frame->address),
+                                  &source);
+    vector_push(frames, source);
+    return EXPANSION_FIXED;
+}
+
+static enum expansion expand(struct runtime *runtime, const struct sampled_thread *thread, size_t index,
+                             managed_frame_vector *frames)
+{
+    struct mono *mono = mono_of(runtime);
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    return frame->identity ? expand_compiled(mono, frame, frames) : EXPANSION_NONE;
+}
+
 static void read_counters(struct runtime *runtime, runtime_counter_callback *callback, void *context)
 {
     struct mono *mono = mono_of(runtime);
@@ -219,7 +250,7 @@ static void read_counters(struct runtime *runtime, runtime_counter_callback *cal
             callback(context, &reading);
     }
     /* The more recent this is, the fewer samples are in doubt. */
-    epochs_read(&mono->jit.epochs, &mono->counters, &mono->remote);
+    jit_code_read_epochs(&mono->jit);
 }
 
 static char *advise(struct runtime *runtime)
@@ -243,7 +274,10 @@ const struct runtime_ops mono_runtime = {
     .find_code = find_code,
     .find_rule = find_rule,
     .recover = recover,
+    .expand = expand,
     .read_counters = read_counters,
     .advise = advise,
+    .find_line = mono_find_line,
+    .free_line_cache = mono_free_line_cache,
     .launch_environment = mono_launch_environment,
 };

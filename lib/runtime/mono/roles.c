@@ -39,5 +39,9 @@ const struct role_rule mono_role_rules[] = {
     {"*System[._]Threading[._]Thread[:_]Sleep*", NAME_MANAGED, ROLE_SLEEP},
     {"*System[._]Threading[._]Monitor[:_]*[Ee]nter*", NAME_MANAGED, ROLE_LOCK},
     {"*mono_monitor_enter*", NAME_NATIVE | NAME_MANAGED, ROLE_LOCK},
+    {"*System[._]Threading[._]ReaderWriterLockSlim[:_]*Enter*", NAME_MANAGED, ROLE_LOCK},
+    {"*System[._]Threading[._]*ThreadPoolWaitCallback[:_]*PerformWaitCallback*", NAME_MANAGED,
+     ROLE_POOL_WORKER},
+    {"Thread Pool Wor*", NAME_THREAD, ROLE_POOL_WORKER},
     {NULL},
 };

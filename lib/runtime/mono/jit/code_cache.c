@@ -16,7 +16,7 @@ static void destroy_code(struct mono_code *code)
     free(code);
 }
 
-void code_cache_sweep(struct code_cache *cache)
+void code_cache_free_replaced(struct code_cache *cache)
 {
     vector_for_each (code, &cache->replaced)
         destroy_code(*code);
@@ -25,7 +25,7 @@ void code_cache_sweep(struct code_cache *cache)
 
 void code_cache_deinit(struct code_cache *cache)
 {
-    code_cache_sweep(cache);
+    code_cache_free_replaced(cache);
     vector_for_each (slot, &cache->slots)
         destroy_code(slot->code);
     vector_deinit(&cache->slots);
@@ -43,6 +43,7 @@ static bool is_same(const struct mono_code *left, const struct mono_code *right)
 {
     return left->start == right->start && left->end == right->end && left->program == right->program &&
            left->epilogue == right->epilogue && left->lifetime == right->lifetime &&
+           left->origin.assembly == right->origin.assembly && left->info == right->info &&
            (left->name && right->name ? strcmp(left->name, right->name) == 0 : left->name == right->name);
 }
 
@@ -65,6 +66,6 @@ struct mono_code *code_cache_put(struct code_cache *cache, const struct mono_cod
     struct mono_code *added = xmemdup(code, sizeof *code);
     added->identity = ++last_identity;
     added->first_seen = code->first_seen ? code->first_seen : now;
-    slots[first] = (struct code_slot){code->start, added};
+    slots[first] = (struct code_slot){.start = code->start, .code = added};
     return added;
 }

@@ -17,6 +17,12 @@ enum code_frame {
     CODE_FRAME_FROM_SP, /* It loads another frame's pointer. */
 };
 
+/* Where a method is defined. */
+struct method_origin {
+    struct mono_assembly *assembly; /* NULL for a wrapper, and where the tables are not read. */
+    uint32_t token;
+};
+
 struct mono_code {
     uint64_t start, end;
     char *name;                           /* Or NULL. */
@@ -24,6 +30,8 @@ struct mono_code {
     uint32_t epilogue;                    /* Its offset, or 0. */
     uint8_t lifetime, frame;
     uint64_t first_seen; /* 0 stands for now. */
+    struct method_origin origin;
+    uint64_t info, domain; /* Its MonoJitInfo and its MonoDomain, with an origin. */
     /* The rest is the cache's, or its user's. */
     uint64_t identity;
     uint64_t epoch; /* Of its lifetime, when it was last seen. */
@@ -43,4 +51,4 @@ struct mono_code *code_cache_find(const struct code_cache *cache, uint64_t addre
  */
 struct mono_code *code_cache_put(struct code_cache *cache, const struct mono_code *code, uint64_t now);
 /* Frees the entries that were replaced. */
-void code_cache_sweep(struct code_cache *cache);
+void code_cache_free_replaced(struct code_cache *cache);

@@ -1,6 +1,5 @@
 #include "runtime/mono/jit/epochs.h"
 
-#include "base/clock.h"
 #include "base/random.h"
 
 static uint64_t read_counter(struct mono_counter *counter, const char *name,
@@ -12,7 +11,8 @@ static uint64_t read_counter(struct mono_counter *counter, const char *name,
     return counter->size ? (uint64_t)mono_counter_read(counter, remote) : 0;
 }
 
-void epochs_read(struct epochs *epochs, const struct mono_counters *counters, struct remote *remote)
+void epochs_read(struct epochs *epochs, const struct mono_counters *counters, struct remote *remote,
+                 uint64_t now)
 {
     remote_refresh(remote);
     uint64_t values[LIFETIME_COUNT] = {0};
@@ -20,7 +20,6 @@ void epochs_read(struct epochs *epochs, const struct mono_counters *counters, st
     uint64_t methods = read_counter(&epochs->dynamic_code, "Dynamic code allocs", counters, remote);
     /* Memory that dynamic code gave back may be mapped again for ordinary code. */
     uint64_t mapped = read_counter(&epochs->mapped_code, "Valloc code", counters, remote);
-    uint64_t now = clock_now();
     bool is_known = !remote->failed && epochs->domain_code.size && epochs->dynamic_code.size;
     values[LIVES_WITH_DOMAIN] = mix_bits(is_known ? domains + 1 : now);
     values[LIVES_UNTIL_COLLECTED] = mix_bits(mix_bits(values[LIVES_WITH_DOMAIN] + methods) + mapped);

@@ -16,4 +16,5 @@ struct epochs {
 };
 
 /* Where the counters cannot be read, each call starts new epochs. */
-void epochs_read(struct epochs *epochs, const struct mono_counters *counters, struct remote *remote);
+void epochs_read(struct epochs *epochs, const struct mono_counters *counters, struct remote *remote,
+                 uint64_t now);

@@ -16,22 +16,27 @@ void jit_code_deinit(struct jit_code *jit)
 
 void jit_code_begin_walk(struct jit_code *jit, uint64_t sample_time)
 {
-    code_cache_sweep(&jit->cache);
+    code_cache_free_replaced(&jit->cache);
     jit->sample_time = sample_time;
     jit->has_read_epochs = false;
+}
+
+void jit_code_read_epochs(struct jit_code *jit)
+{
+    epochs_read(&jit->epochs, jit->counters, jit->remote, process_now(jit->process));
 }
 
 static uint64_t current_epoch(struct jit_code *jit, enum code_lifetime lifetime)
 {
     if (!jit->has_read_epochs)
-        epochs_read(&jit->epochs, jit->counters, jit->remote);
+        jit_code_read_epochs(jit);
     jit->has_read_epochs = true;
     return jit->epochs.value[lifetime];
 }
 
 static struct mono_code *remember(struct jit_code *jit, const struct mono_code *code)
 {
-    struct mono_code *kept = code_cache_put(&jit->cache, code, clock_now());
+    struct mono_code *kept = code_cache_put(&jit->cache, code, process_now(jit->process));
     kept->epoch = jit->epochs.value[kept->lifetime];
     kept->found_gone = 0;
     return kept;
@@ -39,7 +44,7 @@ static struct mono_code *remember(struct jit_code *jit, const struct mono_code *
 
 void jit_code_remember(struct jit_code *jit, const struct mono_code *code)
 {
-    code_cache_put(&jit->cache, code, clock_now());
+    code_cache_put(&jit->cache, code, process_now(jit->process));
 }
 
 static const struct mono_code *look_up(struct jit_code *jit, uint64_t address)
@@ -54,7 +59,7 @@ static const struct mono_code *look_up(struct jit_code *jit, uint64_t address)
         return remember(jit, &fresh);
     /* Code that was freed since the sample, as all is at exit, was still there for it. */
     if (known && !known->found_gone)
-        known->found_gone = clock_now();
+        known->found_gone = process_now(jit->process);
     return known && jit->sample_time < known->found_gone ? known : NULL;
 }
 
@@ -79,10 +84,10 @@ static void put_in_doubt(struct managed_code *code)
 /* Code that we never saw may have been freed since the sample. */
 static bool find_vanished(struct jit_code *jit, uint64_t address, struct managed_code *code)
 {
-    if (clock_now() - jit->sample_time <= replacement_times[LIVES_UNTIL_COLLECTED])
+    if (process_now(jit->process) - jit->sample_time <= replacement_times[LIVES_UNTIL_COLLECTED])
         return false;
-    epochs_read(&jit->epochs, jit->counters, jit->remote);
-    *code = (struct managed_code){address, address + 1};
+    jit_code_read_epochs(jit);
+    *code = (struct managed_code){.start = address, .end = address + 1};
     put_in_doubt(code);
     return jit->epochs.were_known && jit->epochs.since[LIVES_UNTIL_COLLECTED] > jit->sample_time;
 }
@@ -92,7 +97,8 @@ bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *
     const struct mono_code *found = look_up(jit, address);
     if (!found)
         return find_vanished(jit, address, code);
-    *code = (struct managed_code){found->start, found->end, found->identity, found->name};
+    *code = (struct managed_code){
+        .start = found->start, .end = found->end, .identity = found->identity, .name = found->name};
     if (is_doubtful(jit, found))
         put_in_doubt(code);
     /* Its prologue drops a word of its caller's, which misleads code analysis. */

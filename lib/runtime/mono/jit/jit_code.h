@@ -9,11 +9,12 @@ struct code_finder {
     bool (*find)(struct code_finder *self, uint64_t address, uint64_t sample_time, struct mono_code *code);
 };
 
-/* Start with the first three fields. */
+/* Start with the first four fields. */
 struct jit_code {
     struct code_finder *finder;
     const struct mono_counters *counters;
     struct remote *remote;
+    const struct process *process; /* For its clock. */
     struct code_cache cache;
     struct epochs epochs;
     uint64_t sample_time;
@@ -22,6 +23,7 @@ struct jit_code {
 
 void jit_code_deinit(struct jit_code *jit);
 void jit_code_begin_walk(struct jit_code *jit, uint64_t sample_time);
+void jit_code_read_epochs(struct jit_code *jit);
 bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *code);
 /* Keeps code that lives for ever, though no walk has met it yet. Takes the name. */
 void jit_code_remember(struct jit_code *jit, const struct mono_code *code);

@@ -11,8 +11,20 @@ enum {
 
 enum { CLAUSE_COUNT = 0x7fff, HAS_GENERIC_INFO = 1 << 16, HAS_TRY_HOLES = 1 << 17, HAS_ARCH_INFO = 1 << 18 };
 
+/* Offsets in the structures of mono/metadata/domain-internals.h, in all versions from 4.8 to 6.14. */
+/* MonoJitInfoTable, from the end of its pointer to the domain. */
+enum { TABLE_CHUNK_COUNT_OFFSET = 0, TABLE_ENTRY_COUNT_OFFSET = 4, TABLE_CHUNKS_OFFSET = 8 };
+/* MonoJitInfoTableChunk. Its entries follow the last end and one more pointer. */
+enum { CHUNK_COUNT_OFFSET = 4, CHUNK_LAST_END_OFFSET = 8, CHUNK_POINTERS = 2 };
+/* MonoJitInfo, from its code_size. After the flags come gc_info, seq_points, and the parts that the flags
+ * name. */
+enum { INFO_UNWIND_INDEX_OFFSET = -4, INFO_FLAGS_OFFSET = 4, INFO_FLAGS_END_OFFSET = 8 };
+enum { CLAUSE_SIZE_64 = 64, CLAUSE_SIZE_32 = 44, GENERIC_INFO_SIZE_64 = 32, GENERIC_INFO_SIZE_32 = 20 };
+enum { HOLES_HEADER_SIZE = 4, HOLE_SIZE = 8, ARCH_INFO_EPILOGUE_OFFSET = 4 };
+enum { TRAMPOLINE_NAME_WORD = 2 }; /* MonoTrampInfo, in mono/mini/mini.h. */
+
 struct table {
-    uint64_t chunks;
+    uint64_t domain, fields;
     uint32_t chunk_count;
 };
 
@@ -21,22 +33,26 @@ struct chunk {
     uint32_t count;
 };
 
-/* A table has its domain, the number of chunks, the number of entries, and the chunks. */
 static bool read_table(const struct jit_tables *tables, uint64_t domain, struct table *table)
 {
     struct remote *remote = tables->remote;
     remote->failed = false;
     uint64_t address = remote_pointer(remote, domain + tables->table_offset);
-    *table = (struct table){address + remote->word + 8, remote_u32(remote, address + remote->word)};
+    *table =
+        (struct table){.domain = domain,
+                       .fields = address + remote->word,
+                       .chunk_count = remote_u32(remote, address + remote->word + TABLE_CHUNK_COUNT_OFFSET)};
     return remote_pointer(remote, address) == domain && table->chunk_count &&
            table->chunk_count <= MAX_CHUNKS;
 }
 
 static struct chunk read_chunk(struct remote *remote, const struct table *table, uint32_t index)
 {
-    uint64_t address = remote_pointer(remote, table->chunks + (uint64_t)index * remote->word);
-    struct chunk chunk = {address + 8 + 2 * remote->word, remote_pointer(remote, address + 8),
-                          remote_u32(remote, address + 4)};
+    uint64_t address =
+        remote_pointer(remote, table->fields + TABLE_CHUNKS_OFFSET + (uint64_t)index * remote->word);
+    struct chunk chunk = {.entries = address + CHUNK_LAST_END_OFFSET + CHUNK_POINTERS * remote->word,
+                          .last_end = remote_pointer(remote, address + CHUNK_LAST_END_OFFSET),
+                          .count = remote_u32(remote, address + CHUNK_COUNT_OFFSET)};
     remote->failed |= chunk.count > CHUNK_CAPACITY;
     return remote->failed ? (struct chunk){0} : chunk;
 }
@@ -53,8 +69,9 @@ static struct jit_info read_info(const struct jit_tables *tables, const struct c
                              .end = start + size,
                              .address = address,
                              .owner = remote_pointer(remote, address),
-                             .unwind_index = remote_u32(remote, address + layout->info_size - 4),
-                             .flags = remote_u32(remote, address + layout->info_size + 4)};
+                             .unwind_index =
+                                 remote_u32(remote, address + layout->info_size + INFO_UNWIND_INDEX_OFFSET),
+                             .flags = remote_u32(remote, address + layout->info_size + INFO_FLAGS_OFFSET)};
 }
 
 static uint64_t root_domain(const struct jit_tables *tables)
@@ -148,6 +165,7 @@ bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct j
         struct table table;
         if (domain && read_table(tables, domain, &table) && find_in_table(tables, &table, address, info)) {
             info->in_root_domain = index == 0;
+            info->domain = domain;
             return true;
         }
     }
@@ -188,6 +206,7 @@ static bool visit_table(const struct jit_tables *tables, const struct table *tab
             if (tables->remote->failed)
                 return false;
             info.in_root_domain = visit->in_root_domain;
+            info.domain = table->domain;
             /* An insertion under way shows one entry twice. */
             if (info.owner && info.address != previous)
                 visit->stopped = !visit->callback(visit->context, &info);
@@ -200,7 +219,7 @@ static bool visit_table(const struct jit_tables *tables, const struct table *tab
 
 bool jit_tables_visit(const struct jit_tables *tables, jit_info_callback *callback, void *context)
 {
-    struct visit visit = {callback, context};
+    struct visit visit = {.callback = callback, .context = context};
     uint32_t count = domain_count(tables);
     bool whole = count && domain_at(tables, 0);
     for (uint32_t index = 0; index < count && whole && !visit.stopped; index++) {
@@ -220,7 +239,29 @@ uint32_t jit_tables_root_count(const struct jit_tables *tables)
 {
     struct table table;
     uint64_t root = root_domain(tables);
-    return root && read_table(tables, root, &table) ? remote_u32(tables->remote, table.chunks - 4) : 0;
+    return root && read_table(tables, root, &table)
+               ? remote_u32(tables->remote, table.fields + TABLE_ENTRY_COUNT_OFFSET)
+               : 0;
+}
+
+static uint64_t sequence_points_field(const struct jit_tables *tables, uint64_t info)
+{
+    uint64_t word = tables->remote->word, flags_end = tables->layout->info_size + INFO_FLAGS_END_OFFSET;
+    return info + (flags_end + word - 1) / word * word + word;
+}
+
+/* Without the pointer, the simplest entries have two sizes there, which make no address. */
+bool jit_info_lacks_sequence_points(const struct jit_tables *tables, const struct jit_info *info)
+{
+    if ((info->flags & (CLAUSE_COUNT | HAS_GENERIC_INFO | HAS_TRY_HOLES | HAS_ARCH_INFO)) != HAS_ARCH_INFO)
+        return false;
+    uint64_t value = remote_pointer(tables->remote, sequence_points_field(tables, info->address));
+    return value && !memory_read_word(&tables->remote->memory, value, 1, &value);
+}
+
+uint64_t jit_info_sequence_points(const struct jit_tables *tables, uint64_t info)
+{
+    return remote_pointer(tables->remote, sequence_points_field(tables, info));
 }
 
 uint32_t jit_info_epilogue_size(const struct jit_tables *tables, const struct jit_info *info)
@@ -229,13 +270,14 @@ uint32_t jit_info_epilogue_size(const struct jit_tables *tables, const struct ji
     if (!(info->flags & HAS_ARCH_INFO))
         return 0;
     bool wide = remote->word == 8;
-    uint64_t next = info->address + tables->layout->info_size + (wide ? 28 : 16);
-    next += (info->flags & CLAUSE_COUNT) * (wide ? 64 : 44);
+    uint64_t next = sequence_points_field(tables, info->address) +
+                    (tables->layout->info_lacks_sequence_points ? 0 : remote->word);
+    next += (info->flags & CLAUSE_COUNT) * (wide ? CLAUSE_SIZE_64 : CLAUSE_SIZE_32);
     if (info->flags & HAS_GENERIC_INFO)
-        next += wide ? 32 : 20;
+        next += wide ? GENERIC_INFO_SIZE_64 : GENERIC_INFO_SIZE_32;
     if (info->flags & HAS_TRY_HOLES)
-        next += 4 + 8 * remote_u16(remote, next);
-    uint32_t size = remote_u32(remote, next + 4);
+        next += HOLES_HEADER_SIZE + HOLE_SIZE * remote_u16(remote, next);
+    uint32_t size = remote_u32(remote, next + ARCH_INFO_EPILOGUE_OFFSET);
     return size < info->end - info->start ? size : 0;
 }
 
@@ -244,7 +286,7 @@ char *jit_info_trampoline_name(const struct jit_tables *tables, const struct jit
     struct remote *remote = tables->remote;
     AUTO_TEXT name = {0};
     remote->failed |= remote_pointer(remote, info->owner) != info->start;
-    uint64_t string = remote_pointer(remote, info->owner + 2 * remote->word);
+    uint64_t string = remote_pointer(remote, info->owner + TRAMPOLINE_NAME_WORD * remote->word);
     if (string)
         remote_name(remote, string, &name);
     return name.length ? text_take(&name) : NULL;

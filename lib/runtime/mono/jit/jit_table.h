@@ -16,7 +16,7 @@ struct jit_tables {
 /* A MonoJitInfo. */
 struct jit_info {
     uint64_t start, end;
-    uint64_t address;
+    uint64_t address, domain;
     uint64_t owner; /* A method, or a trampoline's description. 0 once the code is freed. */
     uint32_t unwind_index;
     uint32_t flags;
@@ -39,5 +39,9 @@ uint32_t jit_tables_root_count(const struct jit_tables *tables);
 
 /* The distance from the start of a method's epilogue to the end of its code; 0 where Mono does not say. */
 uint32_t jit_info_epilogue_size(const struct jit_tables *tables, const struct jit_info *info);
+/* Whether an entry shows that this version's have no pointer to their sequence points. Not each one does. */
+bool jit_info_lacks_sequence_points(const struct jit_tables *tables, const struct jit_info *info);
+/* The MonoSeqPointInfo of the entry at that address; or 0. */
+uint64_t jit_info_sequence_points(const struct jit_tables *tables, uint64_t info);
 /* A trampoline's own name, for the caller to free; or NULL. */
 char *jit_info_trampoline_name(const struct jit_tables *tables, const struct jit_info *info);

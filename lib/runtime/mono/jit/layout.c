@@ -68,7 +68,7 @@ static struct error *find_domain_list(const struct mono_binary *binary, struct m
 static struct error *read_wrapper_names(const struct mono_binary *binary, struct mono_layout *layout)
 {
     static const char first_two[] = "none\0delegate-invoke";
-    struct mono_constant names = {first_two, sizeof first_two};
+    struct mono_constant names = {.bytes = first_two, .size = sizeof first_two};
     mono_binary_search(binary, &names, 1);
     uint64_t address = names.address;
     if (!address)
@@ -84,10 +84,19 @@ static struct error *read_wrapper_names(const struct mono_binary *binary, struct
     return NULL;
 }
 
+static struct error *find_image_fields(const struct mono_binary *binary, struct mono_layout *layout)
+{
+    unsigned word = binary->process->arch->word_size;
+    TRY(find_field(binary, "mono_class_get_image", word, &layout->class_image));
+    TRY(find_field(binary, "mono_image_get_filename", word, &layout->image_path));
+    TRY(find_field(binary, "mono_image_get_name", word, &layout->image_name));
+    return find_field(binary, "mono_image_get_guid", word, &layout->image_guid);
+}
+
 struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_layout *layout)
 {
     unsigned word = binary->process->arch->word_size;
-    *layout = (struct mono_layout){0};
+    *layout = (struct mono_layout){.type_by_reference = BY_REFERENCE_SINCE_6};
     TRY(find_root_domain(binary, layout));
     TRY(find_domain_list(binary, layout));
     TRY(find_field(binary, "mono_jit_info_get_code_start", word, &layout->info_start));
@@ -105,5 +114,7 @@ struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_l
         layout->method_name != layout->method_class + 2 * word || layout->signature_count != word ||
         layout->type_kind != word + 2)
         return error_create("its structures have fields in an unknown order");
+    /* Only lines need these. */
+    error_destroy(find_image_fields(binary, layout));
     return read_wrapper_names(binary, layout);
 }

@@ -13,8 +13,14 @@ struct mono_layout {
     uint32_t method_class, method_name;
     uint32_t class_outer, class_name, class_namespace, class_type;
     uint32_t signature_count, type_kind;
+    uint32_t class_image, image_path, image_name, image_guid; /* All 0 where an accessor is missing. */
+    /* What no accessor shows starts as version 6 has it. mono_reader_validate sets it by live data. */
+    uint8_t type_by_reference; /* Its bit in the byte after the kind. */
+    bool info_lacks_sequence_points;
     char wrapper_names[MONO_WRAPPER_KINDS][MONO_WRAPPER_NAME_SIZE]; /* Empty past the last. */
 };
+
+enum { BY_REFERENCE_SINCE_6 = 1 << 1, BY_REFERENCE_BEFORE_6 = 1 << 6 };
 
 /* The error says what was not as expected. */
 struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_layout *layout);

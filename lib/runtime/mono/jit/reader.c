@@ -5,15 +5,17 @@
 #include "base/alloc.h"
 #include "runtime/mono/jit/method_name.h"
 #include "runtime/mono/jit/stubs.h"
+#include "runtime/mono/source/assemblies.h"
 
 enum { ATTEMPTS = 3, CHECKED_METHODS = 64, CHECKED_TRAMPOLINES = 16, HINT_RANGE = 256 };
+enum { TYPE_WORDS = 2 }; /* The size of a MonoType. */
 
 void mono_reader_init(struct mono_reader *reader, const struct arch *arch, struct memory *memory)
 {
     *reader = (struct mono_reader){.arch = arch};
     remote_init(&reader->remote, memory, arch->word_size);
-    reader->tables = (struct jit_tables){&reader->remote, &reader->layout};
-    reader->store = (struct unwind_store){&reader->remote, arch};
+    reader->tables = (struct jit_tables){.remote = &reader->remote, .layout = &reader->layout};
+    reader->store = (struct unwind_store){.remote = &reader->remote, .arch = arch};
 }
 
 void mono_reader_deinit(struct mono_reader *reader)
@@ -41,6 +43,20 @@ static bool has_right_kind(const char *name)
     return !strstr(name, "object:__icall_wrapper_") || starts_with(name, "(wrapper managed-to-native) ");
 }
 
+/* Before a class's own type stands the same type by reference. */
+static void learn_from_method(struct mono_reader *reader, const struct jit_info *info)
+{
+    struct remote *remote = &reader->remote;
+    struct mono_layout *layout = &reader->layout;
+    uint64_t type = remote_pointer(remote, info->owner + layout->method_class) + layout->class_type;
+    uint64_t kind = type + layout->type_kind, other_kind = kind - TYPE_WORDS * remote->word;
+    if (remote_u8(remote, other_kind) == remote_u8(remote, kind) &&
+        remote_u8(remote, other_kind + 1) == BY_REFERENCE_BEFORE_6)
+        layout->type_by_reference = BY_REFERENCE_BEFORE_6;
+    layout->info_lacks_sequence_points |= jit_info_lacks_sequence_points(&reader->tables, info);
+    remote->failed = false;
+}
+
 static bool check_entry(void *context, const struct jit_info *info)
 {
     struct check *check = context;
@@ -54,6 +70,7 @@ static bool check_entry(void *context, const struct jit_info *info)
         check->trampolines++;
         check->bad_trampolines += reader->remote.failed;
     } else if (check->methods < CHECKED_METHODS) {
+        learn_from_method(reader, info);
         AUTO_FREE char *name = mono_method_name(&reader->remote, &reader->layout, info->owner);
         check->methods++;
         check->bad_methods += !name || !has_right_kind(name);
@@ -66,7 +83,7 @@ static struct error *validate_once(struct mono_reader *reader)
     remote_refresh(&reader->remote);
     if (!jit_tables_locate(&reader->tables))
         return error_create("its root domain has no table of compiled code");
-    struct check check = {reader};
+    struct check check = {.reader = reader};
     if (!jit_tables_visit(&reader->tables, check_entry, &check))
         return error_create("its table of compiled code has an unknown form");
     /* A dynamic method may be freed as we read it. */
@@ -110,11 +127,28 @@ static void describe_trampoline(struct mono_reader *reader, const struct jit_inf
             xstrdup(mono_stub_name(mono_stub_kind_at(reader->arch, &reader->remote.memory, info->start)));
 }
 
+struct method_origin mono_reader_find_origin(struct mono_reader *reader, uint64_t method)
+{
+    struct remote *remote = &reader->remote;
+    const struct mono_layout *layout = &reader->layout;
+    struct method_origin origin = {.token = mono_method_token(remote, layout, method)};
+    if (!reader->assemblies || !origin.token)
+        return origin;
+    uint64_t class = remote_pointer(remote, method + layout->method_class);
+    uint64_t image = remote_pointer(remote, class + layout->class_image);
+    origin.assembly = mono_assembly_of_image(reader->assemblies, remote, layout, image);
+    return origin;
+}
+
 static void describe_method(struct mono_reader *reader, const struct jit_info *info, struct mono_code *code)
 {
     code->name = mono_method_name(&reader->remote, &reader->layout, info->owner);
     if (!code->name || mono_method_is_dynamic(&reader->remote, &reader->layout, info->owner))
         code->lifetime = LIVES_UNTIL_COLLECTED;
+    else
+        code->origin = mono_reader_find_origin(reader, info->owner);
+    code->info = code->origin.assembly ? info->address : 0;
+    code->domain = info->domain;
     reader->remote.failed = false;
     uint32_t size = jit_info_epilogue_size(&reader->tables, info);
     code->epilogue = size ? (uint32_t)(info->end - info->start) - size : 0;

@@ -10,7 +10,8 @@ struct mono_reader {
     struct mono_layout layout;
     struct jit_tables tables;
     struct unwind_store store;
-    uint32_t highest_unwind_index; /* Among the entries that were checked. */
+    struct mono_assemblies *assemblies; /* NULL where methods need no origin. */
+    uint32_t highest_unwind_index;      /* Among the entries that were checked. */
 };
 
 /* The reader must stay where it is. Fill in the layout next. */
@@ -24,6 +25,8 @@ struct error *mono_reader_validate(struct mono_reader *reader);
 /* Without this, rules are left to code analysis. `hint` is an address near the array's pointer, or 0. */
 void mono_reader_find_unwind_ops(struct mono_reader *reader, const struct mono_binary *binary, uint64_t hint);
 
+/* Of a MonoMethod. */
+struct method_origin mono_reader_find_origin(struct mono_reader *reader, uint64_t method);
 /* The name is for the caller to free. */
 bool mono_reader_find(struct mono_reader *reader, uint64_t address, struct mono_code *code);
 /* The same for an entry at hand. False where it has no name. */

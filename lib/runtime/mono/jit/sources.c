@@ -30,7 +30,8 @@ static bool is_lasting(struct mono_sources *sources)
     if (sources->reading != READING_DERIVED)
         return !process->has_ended;
     return mono_reader_is_running(&sources->reader) &&
-           (!process->launched || clock_now() - sources->first_mismatch > SHUTDOWN_TIME);
+           (!process->launched ||
+            process_now(sources->binary->process) - sources->first_mismatch > SHUTDOWN_TIME);
 }
 
 bool mono_sources_can_read(struct mono_sources *sources)
@@ -39,7 +40,7 @@ bool mono_sources_can_read(struct mono_sources *sources)
         return false;
     struct error *error = sources->reading < READING_WORKS ? start_reading(sources) : NULL;
     if (error && !sources->first_mismatch)
-        sources->first_mismatch = clock_now();
+        sources->first_mismatch = process_now(sources->binary->process);
     if (error && is_lasting(sources)) {
         sources->reading = READING_FAILED;
         warnings_add(
@@ -102,14 +103,15 @@ void mono_sources_init(struct mono_sources *sources, struct space *space,
                        const struct jit_code *jit, struct perf_map *perf_map)
 {
     struct process *process = space_process(space);
-    *sources = (struct mono_sources){.finder = {find},
-                                     .space = space,
-                                     .options = *options,
-                                     .binary = binary,
-                                     .jit = jit,
-                                     .perf_map = perf_map,
-                                     .unflushed = {space},
-                                     .pmip = {binary, &jit->epochs, options->warnings}};
+    *sources = (struct mono_sources){
+        .finder = {.find = find},
+        .space = space,
+        .options = *options,
+        .binary = binary,
+        .jit = jit,
+        .perf_map = perf_map,
+        .unflushed = {.space = space},
+        .pmip = {.binary = binary, .epochs = &jit->epochs, .warnings = options->warnings}};
     mono_reader_init(&sources->reader, process->arch, &process->memory);
 }
 

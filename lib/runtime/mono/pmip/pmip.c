@@ -32,7 +32,7 @@ void pmip_deinit(struct pmip *pmip)
 
 void pmip_tidy(struct pmip *pmip)
 {
-    if (pmip->copy && clock_now() - pmip->copy->time > COPY_LIFETIME)
+    if (pmip->copy && process_now(pmip->binary->process) - pmip->copy->time > COPY_LIFETIME)
         drop_copy(pmip);
 }
 
@@ -72,7 +72,7 @@ static bool find_functions(struct pmip *pmip)
 static bool make_copy(struct pmip *pmip)
 {
     struct process *process = pmip->binary->process;
-    uint64_t started = clock_now();
+    uint64_t started = process_now(pmip->binary->process);
     if (pmip->has_given_up || pmip->busy_until > started + ALLOWANCE ||
         (!pmip->function && !find_functions(pmip)))
         return false;
@@ -81,7 +81,8 @@ static bool make_copy(struct pmip *pmip)
     struct error *error = process->ops->make_copy(process, BORROWED_THREAD, &copy);
     drop_copy(pmip);
     pmip->copy = copy;
-    pmip->busy_until = MAX(pmip->busy_until, started) + (clock_now() - started) * RATION;
+    pmip->busy_until =
+        MAX(pmip->busy_until, started) + (process_now(pmip->binary->process) - started) * RATION;
     if (error)
         note_failure(pmip, error->message, 1);
     error_destroy(error);

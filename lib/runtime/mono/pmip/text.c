@@ -31,12 +31,12 @@ static bool parse_bounds(const char *text, uint64_t address, struct mono_code *c
            code->end - code->start < MAX_CODE_SIZE;
 }
 
-/* " NAME [{0xMETHOD} + 0xOFFSET] [FILE :: LINE] (0xSTART 0xEND) [0xDOMAIN - NAME]"; once " NAME + 0xOFFSET
- * (..." */
+/* " NAME [{0xMETHOD} + 0xOFFSET] [FILE :: LINE] (0xSTART 0xEND) [0xDOMAIN - NAME]".
+ * Before version 6 it is " NAME {0xMETHOD} + 0xOFFSET (...", or " NAME + 0xOFFSET (...". */
 static bool parse_method(const char *answer, uint64_t address, struct mono_code *code)
 {
     const char *end = strstr(answer, ") [{");
-    if (!end && !(end = strstr(answer, ") + 0x")))
+    if (!end && !(end = strstr(answer, ") {0x")) && !(end = strstr(answer, ") + 0x")))
         return false;
     for (const char *bounds = end; (bounds = strstr(bounds + 1, " (0x"));) {
         if (parse_bounds(bounds + 2, address, code)) {

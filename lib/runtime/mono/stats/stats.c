@@ -7,8 +7,8 @@
 #include "base/random.h"
 
 /* A count is followed by a rest this many times as long. */
-enum { CENSUS_REST = 20 };
-/* A launched runtime is checked while it may be starting or shutting down, so a misfit counts only once it
+enum { REST_FACTOR = 20 };
+/* A launched runtime is checked while it may be starting or shutting down, so a mismatch counts only once it
  * has lasted.
  */
 #define START_TIME (500 * MILLISECOND)
@@ -22,9 +22,9 @@ struct mono_monitor {
     struct mono_counters counters;
     struct mono_reader reader;
     struct aot_pools pools;
-    struct error *misfit; /* Why the tables cannot be read. */
+    struct error *layout_mismatch; /* Why the tables cannot be read. */
     bool has_layout, has_tables, has_given_up, has_polled, saw_runtime;
-    uint64_t first_mismatch, next_search, next_census, census_state;
+    uint64_t first_mismatch, next_search, next_count, counted_state;
     int64_t methods_at_search;
     struct mono_stats stats;
 };
@@ -43,7 +43,7 @@ void mono_monitor_destroy(struct mono_monitor *monitor)
 {
     if (!monitor)
         return;
-    error_destroy(monitor->misfit);
+    error_destroy(monitor->layout_mismatch);
     map_deinit(&monitor->examined);
     mono_counters_deinit(&monitor->counters);
     mono_reader_deinit(&monitor->reader);
@@ -53,18 +53,18 @@ void mono_monitor_destroy(struct mono_monitor *monitor)
 
 static bool find_runtime(struct mono_monitor *monitor)
 {
-    uint64_t started = clock_now();
+    uint64_t started = process_now(space_process(monitor->space));
     if (monitor->binary.module || started < monitor->next_search)
         return monitor->binary.module;
     space_refresh(monitor->space);
     if (!mono_binary_find(monitor->space, true, &monitor->examined, &monitor->binary)) {
-        monitor->next_search = clock_now() + SEARCH_INTERVAL;
+        monitor->next_search = process_now(space_process(monitor->space)) + SEARCH_INTERVAL;
         return false;
     }
     monitor->saw_runtime = true;
     mono_counters_locate(&monitor->counters, &monitor->binary);
-    monitor->misfit = mono_layout_derive(&monitor->binary, &monitor->reader.layout);
-    monitor->has_layout = !monitor->misfit;
+    monitor->layout_mismatch = mono_layout_derive(&monitor->binary, &monitor->reader.layout);
+    monitor->has_layout = !monitor->layout_mismatch;
     return true;
 }
 
@@ -115,16 +115,18 @@ static bool find_tables(struct mono_monitor *monitor)
     if (monitor->has_layout) {
         if (!mono_reader_is_running(&monitor->reader) || !has_run_code(&monitor->stats))
             return false;
-        error_destroy(monitor->misfit);
-        monitor->misfit = mono_reader_validate(&monitor->reader);
-        monitor->has_tables = !monitor->misfit;
+        error_destroy(monitor->layout_mismatch);
+        monitor->layout_mismatch = mono_reader_validate(&monitor->reader);
+        monitor->has_tables = !monitor->layout_mismatch;
     }
-    if (monitor->misfit && !monitor->first_mismatch)
-        monitor->first_mismatch = clock_now();
-    if (monitor->misfit && (!monitor->has_layout || !monitor->binary.process->launched ||
-                            clock_now() - monitor->first_mismatch > START_TIME)) {
+    if (monitor->layout_mismatch && !monitor->first_mismatch)
+        monitor->first_mismatch = process_now(space_process(monitor->space));
+    if (monitor->layout_mismatch &&
+        (!monitor->has_layout || !monitor->binary.process->launched ||
+         process_now(space_process(monitor->space)) - monitor->first_mismatch > START_TIME)) {
         monitor->has_given_up = true;
-        warnings_add(monitor->warnings, "cannot count this Mono's trampolines: %s", monitor->misfit->message);
+        warnings_add(monitor->warnings, "cannot count this Mono's trampolines: %s",
+                     monitor->layout_mismatch->message);
     }
     return monitor->has_tables;
 }
@@ -134,15 +136,16 @@ static bool find_pools(struct mono_monitor *monitor)
 {
     const struct mono_value *loaded = mono_stats_find(&monitor->stats, "Methods from AOT");
     if (monitor->pools.used || !loaded || loaded->integer == monitor->methods_at_search ||
-        clock_now() < monitor->next_search)
+        process_now(space_process(monitor->space)) < monitor->next_search)
         return monitor->pools.used;
-    uint64_t started = clock_now();
+    uint64_t started = process_now(space_process(monitor->space));
     struct aot_pools pools;
     remote_refresh(&monitor->reader.remote);
     if (aot_pools_locate(&monitor->reader.tables, &pools))
         monitor->pools = pools;
     monitor->methods_at_search = loaded->integer;
-    monitor->next_search = clock_now() + (clock_now() - started) * CENSUS_REST;
+    monitor->next_search = process_now(space_process(monitor->space)) +
+                           (process_now(space_process(monitor->space)) - started) * REST_FACTOR;
     return monitor->pools.used;
 }
 
@@ -164,7 +167,7 @@ static void read_pools(struct mono_monitor *monitor)
 }
 
 /* Changes whenever a trampoline may have been made or freed. */
-static uint64_t census_state(struct mono_monitor *monitor)
+static uint64_t trampoline_state(struct mono_monitor *monitor)
 {
     static const char *const signs[] = {"Calls to trampolines", "JIT trampolines", "Compiled methods",
                                         "Methods from AOT", "Total code space allocated"};
@@ -176,9 +179,9 @@ static uint64_t census_state(struct mono_monitor *monitor)
     return state;
 }
 
-static void take_census(struct mono_monitor *monitor)
+static void count_trampolines(struct mono_monitor *monitor)
 {
-    uint64_t started = clock_now(), state = census_state(monitor);
+    uint64_t started = process_now(space_process(monitor->space)), state = trampoline_state(monitor);
     space_refresh(monitor->space);
     trampoline_count_vector counts = {0};
     /* Shutting down frees the table first, and unmaps the code before it clears the root domain. */
@@ -187,28 +190,31 @@ static void take_census(struct mono_monitor *monitor)
         mono_reader_is_running(&monitor->reader) && jit_tables_root_count(&monitor->reader.tables)) {
         vector_deinit(&monitor->stats.trampolines);
         monitor->stats.trampolines = counts;
-        monitor->census_state = state;
+        monitor->counted_state = state;
     } else {
         vector_deinit(&counts);
     }
-    monitor->next_census = clock_now() + (clock_now() - started) * CENSUS_REST;
+    monitor->next_count = process_now(space_process(monitor->space)) +
+                          (process_now(space_process(monitor->space)) - started) * REST_FACTOR;
 }
 
-bool mono_monitor_poll(struct mono_monitor *monitor, enum census_need need)
+bool mono_monitor_poll(struct mono_monitor *monitor, enum trampoline_need need)
 {
     if (!find_runtime(monitor) || !read_counters(monitor))
         return false;
     monitor->has_polled = true;
     if (!find_tables(monitor))
         return true;
-    if (need == CENSUS_NOW)
+    if (need == TRAMPOLINES_NOW)
         monitor->next_search = 0;
     if (find_pools(monitor))
         read_pools(monitor);
-    int attempts =
-        need == CENSUS_NOW ? 3 : need == CENSUS_NOW_AND_THEN && clock_now() >= monitor->next_census;
-    while (attempts-- && monitor->census_state != census_state(monitor)) {
-        take_census(monitor);
+    int attempts = need == TRAMPOLINES_NOW
+                       ? 3
+                       : need == TRAMPOLINES_NOW_AND_THEN &&
+                             process_now(space_process(monitor->space)) >= monitor->next_count;
+    while (attempts-- && monitor->counted_state != trampoline_state(monitor)) {
+        count_trampolines(monitor);
         if (monitor->stats.has_pools)
             read_pools(monitor);
     }

@@ -29,10 +29,10 @@ struct mono_monitor *mono_monitor_create(struct space *space, struct warnings *w
 void mono_monitor_destroy(struct mono_monitor *monitor);
 
 /* Counting trampolines takes time: the first count, on a slow board, longer than a short program lives. */
-enum census_need { CENSUS_NOT_NEEDED, CENSUS_NOW_AND_THEN, CENSUS_NOW };
+enum trampoline_need { TRAMPOLINES_NOT_NEEDED, TRAMPOLINES_NOW_AND_THEN, TRAMPOLINES_NOW };
 
 /* Reads what has changed. False where the process has no Mono that has started, or no longer has. */
-bool mono_monitor_poll(struct mono_monitor *monitor, enum census_need need);
+bool mono_monitor_poll(struct mono_monitor *monitor, enum trampoline_need need);
 /* NULL until a poll has succeeded. */
 const struct mono_stats *mono_monitor_stats(const struct mono_monitor *monitor);
 /* Whether any poll has seen the runtime's file mapped. */

@@ -10,7 +10,7 @@
 
 enum { MAX_TYPES = 64, MAX_POOL = 1 << 22 };
 
-struct census {
+struct tally {
     struct mono_reader *reader;
     struct space *space;
     const struct mono_arch *arch;
@@ -20,16 +20,16 @@ struct census {
     uint64_t position;                /* Of the search for stubs. */
 };
 
-static size_t add_count(struct census *census, const char *type, uint64_t amount)
+static size_t add_count(struct tally *tally, const char *type, uint64_t amount)
 {
     struct trampoline_count added = {0};
-    snprintf(added.type, sizeof added.type, "%s", census->counts->count < MAX_TYPES ? type : "other");
+    snprintf(added.type, sizeof added.type, "%s", tally->counts->count < MAX_TYPES ? type : "other");
     size_t index = 0;
-    while (index < census->counts->count && strcmp(census->counts->items[index].type, added.type) != 0)
+    while (index < tally->counts->count && strcmp(tally->counts->items[index].type, added.type) != 0)
         index++;
-    if (index == census->counts->count)
-        vector_push(census->counts, added);
-    census->counts->items[index].count += amount;
+    if (index == tally->counts->count)
+        vector_push(tally->counts, added);
+    tally->counts->items[index].count += amount;
     return index;
 }
 
@@ -66,75 +66,75 @@ static char *name_from_image(struct space *space, uint64_t address)
 
 static bool count_listed(void *context, const struct jit_info *info)
 {
-    struct census *census = context;
-    struct mono_reader *reader = census->reader;
-    vector_push(&census->listed, {info->start, info->end});
+    struct tally *tally = context;
+    struct mono_reader *reader = tally->reader;
+    vector_push(&tally->listed, {info->start, info->end});
     if (!(info->flags & JIT_INFO_TRAMPOLINE))
         return true;
     AUTO_FREE char *name = jit_info_trampoline_name(&reader->tables, info);
     if (!name)
-        name = name_from_image(census->space, info->start);
-    add_count(census,
+        name = name_from_image(tally->space, info->start);
+    add_count(tally,
               name ? type_of_name(name)
                    : type_of_kind(mono_stub_kind_at(reader->arch, &reader->remote.memory, info->start)),
               1);
     if (name && starts_with(name, GENERIC_PREFIX))
-        *map_slot(&census->generic, info->start) = add_count(census, name + strlen(GENERIC_PREFIX), 0);
+        *map_slot(&tally->generic, info->start) = add_count(tally, name + strlen(GENERIC_PREFIX), 0);
     return true;
 }
 
-static bool count_specific(struct census *census, uint64_t generic)
+static bool count_specific(struct tally *tally, uint64_t generic)
 {
-    const uint64_t *index = map_find(&census->generic, generic);
+    const uint64_t *index = map_find(&tally->generic, generic);
     if (index)
-        census->counts->items[*index].count++;
+        tally->counts->items[*index].count++;
     return index;
 }
 
 /* Gives how far to step. */
-static size_t count_stub(struct census *census, const uint8_t *bytes, uint64_t address)
+static size_t count_stub(struct tally *tally, const uint8_t *bytes, uint64_t address)
 {
     struct mono_stub stub;
-    if (!census->arch->match_stub(bytes, address, &stub) || !stub.size)
-        return census->arch->code_alignment;
+    if (!tally->arch->match_stub(bytes, address, &stub) || !stub.size)
+        return tally->arch->code_alignment;
     if (stub.kind == MONO_STUB_SPECIFIC)
-        return count_specific(census, stub.target) ? stub.size : census->arch->code_alignment;
+        return count_specific(tally, stub.target) ? stub.size : tally->arch->code_alignment;
     /* One search of an interface's slots matches many times over, so it cannot be counted here. */
     if (stub.kind != MONO_STUB_IMT)
-        add_count(census, type_of_kind(stub.kind), 1);
+        add_count(tally, type_of_kind(stub.kind), 1);
     return stub.size;
 }
 
 /* Each method's own stub is in no table, so they are looked for between the entries. */
 static bool count_stubs(void *context, const uint8_t *bytes, size_t size, uint64_t address)
 {
-    struct census *census = context;
-    uint64_t at = MAX(census->position, address);
-    size_t next = vector_rank(&census->listed, at);
+    struct tally *tally = context;
+    uint64_t at = MAX(tally->position, address);
+    size_t next = vector_rank(&tally->listed, at);
     next -= next > 0;
     while (at + MONO_STUB_BYTES <= address + size) {
-        if (next < census->listed.count && census->listed.items[next].start <= at) {
-            at = MAX(at, census->listed.items[next].end);
+        if (next < tally->listed.count && tally->listed.items[next].start <= at) {
+            at = MAX(at, tally->listed.items[next].end);
             next++;
-        } else if (bytes[at - address] || census->arch->code_alignment > 1) {
-            at += count_stub(census, bytes + (at - address), at);
+        } else if (bytes[at - address] || tally->arch->code_alignment > 1) {
+            at += count_stub(tally, bytes + (at - address), at);
         } else {
             at++;
         }
     }
-    census->position = at;
+    tally->position = at;
     return true;
 }
 
-static void count_pools(struct census *census, const struct aot_pools *pools)
+static void count_pools(struct tally *tally, const struct aot_pools *pools)
 {
-    struct remote *remote = &census->reader->remote;
+    struct remote *remote = &tally->reader->remote;
     uint32_t used = remote_u32(remote, pools->used);
     for (uint64_t i = 0; i < MIN(used, MAX_POOL) && !remote->failed; i++)
-        count_specific(census, remote_pointer(remote, pools->slots + 2 * i * remote->word));
+        count_specific(tally, remote_pointer(remote, pools->slots + 2 * i * remote->word));
     for (unsigned pool = 1; pool < AOT_POOL_COUNT; pool++)
         if ((used = remote_u32(remote, pools->used + 4 * pool)))
-            add_count(census, aot_pool_kind(pool), used);
+            add_count(tally, aot_pool_kind(pool), used);
 }
 
 static int compare_types(const void *left, const void *right)
@@ -146,17 +146,17 @@ static int compare_types(const void *left, const void *right)
 bool trampolines_count(struct mono_reader *reader, struct space *space, const struct aot_pools *pools,
                        trampoline_count_vector *counts)
 {
-    struct census census = {reader, space, mono_arch_for(reader->arch), counts};
+    struct tally tally = {reader, space, mono_arch_for(reader->arch), counts};
     remote_refresh(&reader->remote);
-    bool whole = jit_tables_visit(&reader->tables, count_listed, &census);
-    vector_sort(&census.listed, compare_leading_key);
+    bool whole = jit_tables_visit(&reader->tables, count_listed, &tally);
+    vector_sort(&tally.listed, compare_leading_key);
     vector_for_each (mapping, space_mappings(space))
         if (whole && mapping->executable && !mapping->path)
-            mono_scan_range(reader->remote.source, mapping->start, mapping->end, count_stubs, &census);
+            mono_scan_range(reader->remote.source, mapping->start, mapping->end, count_stubs, &tally);
     if (pools)
-        count_pools(&census, pools);
+        count_pools(&tally, pools);
     vector_sort(counts, compare_types);
-    vector_deinit(&census.listed);
-    map_deinit(&census.generic);
+    vector_deinit(&tally.listed);
+    map_deinit(&tally.generic);
     return whole && !reader->remote.failed;
 }
