@@ -59,3 +59,5 @@ extern const struct arch arch_x86_64, arch_aarch64, arch_arm;
 
 /* NULL for an architecture that is not supported. */
 const struct arch *arch_for_elf(uint16_t machine, unsigned word_size);
+/* What people call it, supported or not: "AArch64", say. */
+const char *arch_describe_elf(uint16_t machine, unsigned word_size);

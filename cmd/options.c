@@ -22,9 +22,12 @@ static const struct option_row {
     {OPTION_DURATION, 'd', "duration", "T", "stop after 10, 1.5, 500ms, 2m... (default: at exit or Ctrl-C)"},
     {OPTION_RATE, 'r', "rate", "HZ", "samples a second for each thread; also -F (default: 99)"},
     {OPTION_MODE, 'm', "mode", "cpu|wall", "count time on a CPU, or all time (default: cpu)"},
+    {OPTION_EVENT, 'e', "event", "E", "count exceptions, alloc, jit, gc, trampolines or a function's calls"},
     {OPTION_THREAD, 't', "thread", "T", "only main, a thread id or a name glob; repeatable"},
     {OPTION_OUTPUT, 'o', "output", "FILE", "write here, not to stdout; the extension picks the format"},
     {OPTION_FORMAT, 'f', "format", "F", "folded, tree, flat, html, svg, speedscope, pprof or recording"},
+    {OPTION_EVERY, 0, "every", "T", "start a new file this often, named by strftime patterns in -o"},
+    {OPTION_KEEP, 0, "keep", "N", "with --every, remove all but the newest N files"},
     {OPTION_ENGINE, 0, "engine", "auto|ptrace|perf", "how samples are taken"},
     {OPTION_UNWIND, 0, "unwind", "auto|dwarf|fp|libunwind", "force one way of walking stacks"},
     {OPTION_MONO, 0, "mono", "auto|read|map|pmip", "where Mono's method names come from"},
@@ -54,6 +57,9 @@ static const struct option_row {
     {OPTION_JSON, 0, "json", NULL, "write JSON"},
     {OPTION_NO_CHILDREN, 0, "no-children", NULL, "leave child processes out"},
     {OPTION_NO_RUNTIME_FLAGS, 0, "no-runtime-flags", NULL, "leave a launched command's environment alone"},
+    {OPTION_SAVE_REPLAY, 0, "save-replay", "FILE",
+     "write all that the walks read, for a report of a wrong stack"},
+    {OPTION_REPLAY, 0, "replay", "FILE", "walk such a file again, in place of a process"},
     {OPTION_DEBUG_LOG, 0, "debug-log", "FILE", "write how each stack was walked, and each fall-back"},
     {OPTION_QUIET, 'q', "quiet", NULL, "no progress or summary"},
 };
@@ -103,6 +109,17 @@ static struct error *parse_rate(const char *text, uint64_t *period)
     if (!parse_decimal(text, &rate, &rest) || *rest || rate < 0.01 || rate > MAX_RATE)
         return error_usage("'%s' is no valid rate; give samples a second, from 0.01 to %d", text, MAX_RATE);
     *period = (uint64_t)((double)SECOND / rate);
+    return NULL;
+}
+
+static struct error *parse_count(const struct option_row *row, const char *text, uint32_t *count)
+{
+    enum { MAX_COUNT = 1000000 };
+    unsigned long long number = text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
+    if (!number || number > MAX_COUNT)
+        return error_usage("'%s' is no valid count for --%s; give one from 1 to %d", text, row->name,
+                           MAX_COUNT);
+    *count = (uint32_t)number;
     return NULL;
 }
 
@@ -169,6 +186,19 @@ static struct error *apply(const struct option_row *row, const char *value, stru
         break;
     case OPTION_HIDE:
         list_add(&options->hide, value);
+        break;
+    case OPTION_EVERY:
+        return parse_time(row, value, &options->every);
+    case OPTION_KEEP:
+        return parse_count(row, value, &options->keep);
+    case OPTION_REPLAY:
+        options->replay = value;
+        break;
+    case OPTION_SAVE_REPLAY:
+        options->replay_to_save = value;
+        break;
+    case OPTION_EVENT:
+        options->event = value;
         break;
     case OPTION_CORE:
         options->core = value;
@@ -245,7 +275,8 @@ static void describe_to_getopt(const struct command *command, struct text *lette
 
 static struct error *check_operands(const struct command *command, const struct options *options)
 {
-    int sources = !!options->pid + !!options->command + !!options->files.count + !!options->core;
+    int sources =
+        !!options->pid + !!options->command + !!options->files.count + !!options->core + !!options->replay;
     if ((command->options & OPTION_PID) && sources != 1)
         return error_usage("%s; usage: unspool %s %s", sources ? "more than one target" : "no target given",
                            command->name, command->operands);

@@ -46,6 +46,11 @@
 #define OPTION_PROCESSES OPTION(34)
 #define OPTION_NO_THREAD_FRAME OPTION(35)
 #define OPTION_BY OPTION(36)
+#define OPTION_REPLAY OPTION(57)
+#define OPTION_SAVE_REPLAY OPTION(58)
+#define OPTION_EVENT OPTION(59)
+#define OPTION_EVERY OPTION(60)
+#define OPTION_KEEP OPTION(61)
 /* Operands. */
 #define OPTION_COMMAND OPTION(62)
 #define OPTION_FILES OPTION(63)
@@ -74,7 +79,9 @@ struct options {
     uint64_t from, to; /* 0 and UINT64_MAX unless given. */
     uint64_t over, interval;
     const char *output, *format, *idle, *core, *save_folder;
-    const char *debug_log_path;
+    const char *debug_log_path, *replay, *replay_to_save, *event;
+    uint64_t every;
+    uint32_t keep;
     struct warnings *debug_log; /* Or NULL. */
     uint32_t disabled_runtimes;
     enum only_choice only;

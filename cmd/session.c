@@ -39,6 +39,9 @@ static struct sampler_options translate(const struct options *options, const str
     return (struct sampler_options){
         .pid = options->pid,
         .command = options->command,
+        .core = options->core,
+        .replay = options->replay,
+        .replay_to_save = options->replay_to_save,
         .stdout_to_stderr = hooks->result_on_stdout,
         .follow_children = !options_has(options, OPTION_NO_CHILDREN) && !hooks->snapshot,
         .snapshot = hooks->snapshot,
@@ -121,7 +124,7 @@ struct error *session_run(const struct options *options, struct profile *profile
     struct sampler_options sampler_options = translate(options, hooks);
     if (hooks->owns_terminal)
         sampler_options.warnings = &held.warnings;
-    bool is_quiet = options_has(options, OPTION_QUIET) || hooks->snapshot;
+    bool is_quiet = options_has(options, OPTION_QUIET) || hooks->snapshot || options->replay;
     signals_catch_stop_requests();
     struct sampler *sampler;
     TRY(sampler_start(&sampler_options, profile, &sampler));

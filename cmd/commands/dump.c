@@ -126,10 +126,10 @@ static struct error *run(const struct options *options, int *status)
 
 const struct command dump_command = {
     .name = "dump",
-    .operands = "[options] -p PID",
+    .operands = "[options] (-p PID | --core FILE)",
     .summary = "Print every thread's stack, now",
     .details = "Stacks are printed innermost frame first. Blocked threads are read without being woken.",
-    .options = OPTION_PID | OPTION_THREAD | OPTION_ENGINE | OPTION_UNWIND | OPTION_MONO | OPTION_RUNTIMES |
-               OPTION_SYMBOLS | OPTION_JSON,
+    .options = OPTION_PID | OPTION_CORE | OPTION_SAVE_REPLAY | OPTION_THREAD | OPTION_ENGINE | OPTION_UNWIND |
+               OPTION_MONO | OPTION_RUNTIMES | OPTION_SYMBOLS | OPTION_JSON,
     .run = run,
 };

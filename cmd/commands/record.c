@@ -37,7 +37,7 @@ const struct command record_command = {
     .summary = "Sample a process, and write a profile",
     .details = "The profile is folded text for flamegraph.pl, unless -f or -o's extension says otherwise.\n"
                "While it goes to stdout, a launched command's own output goes to stderr.",
-    .options =
-        OPTIONS_SAMPLING | OPTION_MODE | OPTION_OUTPUT | OPTION_FORMAT | OPTION_LINES | OPTION_ANNOTATE,
+    .options = OPTIONS_SAMPLING | OPTION_MODE | OPTION_OUTPUT | OPTION_FORMAT | OPTION_LINES |
+               OPTION_ANNOTATE | OPTION_REPLAY | OPTION_SAVE_REPLAY,
     .run = run,
 };

@@ -37,6 +37,14 @@ struct clock {
 
 extern struct clock monotonic_clock;
 
+/* It shows whatever `time` is set to. */
+struct stopped_clock {
+    struct clock clock;
+    uint64_t time;
+};
+
+struct stopped_clock clock_stopped_at(uint64_t time);
+
 /* A signal may end it early. */
 static inline void sleep_for(uint64_t duration)
 {

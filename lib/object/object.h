@@ -58,6 +58,8 @@ struct object_ops {
     bool (*must_search_code)(struct object *object, uint64_t address);
     /* The name of the symbol around an address, or NULL. Reads no debug information. May be NULL. */
     const char *(*find_name)(struct object *object, uint64_t address);
+    /* As find_name, for variables too, and by a slow scan. May be NULL. */
+    const char *(*find_symbol_at)(struct object *object, uint64_t address, uint64_t *start);
 };
 
 struct object {

@@ -99,8 +99,10 @@ struct counter_reading {
 
 struct profile_settings {
     uint32_t command, engine, arch; /* String ids. `command` is the target's command line. */
-    uint32_t event, unit; /* String ids, such as "alloc" and "bytes"; 0 where a timer took the samples. */
-    bool is_estimate;     /* Events were watched for part of the time, and their weights scaled. */
+    uint32_t event, unit;  /* String ids, such as "alloc" and "bytes"; 0 where a timer took the samples. */
+    bool is_estimate;      /* Events were watched for part of the time, and their weights scaled. */
+    uint32_t crash_signal; /* String id. Only a core file has one, so recordings do not keep it. */
+    int32_t crashed_thread;
     bool wall;
     bool launched; /* The profile starts with the target's own start. */
     uint64_t period;

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/role.h"
 #include "unwind/unwinder.h"
 
@@ -76,11 +77,13 @@ enum { OWNER_UNKNOWN = 0, OWNER_EXITED = -1, LOCK_OBJECT_SIZE = 256 };
 
 /* What a blocked thread waits for. */
 struct lock_wait {
-    const char *kind;              /* Such as "mutex" or "monitor". Never freed. */
+    const char *kind;              /* One of base/wait_kind.h. Never freed. */
     uint64_t address;              /* The same for all that wait for this lock. */
     char object[LOCK_OBJECT_SIZE]; /* The locked object's class, or a symbol; or empty. */
     int32_t owner;                 /* A thread id, OWNER_UNKNOWN or OWNER_EXITED. */
-    uint64_t notes[2];             /* For the runtime's own `find_owner`. */
+    uint64_t notes[4];             /* For the runtime's own `find_owner`. */
+    bool is_shared; /* Another process may hold it, so an owner that is no thread here has not exited. */
+    const struct map *stacks; /* Set for find_owner: from each thread id to its struct seen_stack. */
 };
 
 struct runtime_counter {

@@ -220,6 +220,7 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     if (collector->options->debug_log)
         walk_log(collector->options->debug_log, thread->id, result);
     watched->is_whole = walk_locations(collector, process, &watched->walked);
+    walk_locations_add_kernel(collector, capture, &watched->walked);
     watched->is_sent = false;
     waits_note_walk(collector, process, watched, capture);
     runtimes_set_thread(process->runtimes, NULL);

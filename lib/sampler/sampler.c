@@ -8,10 +8,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/text.h"
 #include "sampler/collector.h"
 #include "sampler/namer.h"
+#include "sampler/schedule.h"
+#include "target/saved.h"
 
 enum { MAX_WAITING_BYTES = 64 << 20, THREAD_STACK_SIZE = 8 << 20 };
 #define COUNTER_INTERVAL_IN_WALL_MODE (4 * MILLISECOND)
@@ -37,6 +38,8 @@ struct sampler {
 
     /* The sampling thread's, while it runs. */
     struct target *target;
+    struct schedule schedule;
+    struct replay_recorder *recorder; /* Or NULL. */
     struct collector collector;
     struct target_statistics statistics;
     uint64_t ticks, end_time;
@@ -48,31 +51,27 @@ static void pass_on_events(struct sampler *sampler)
         event_queue_put(&sampler->queue, &sampler->collector.batch) > MAX_WAITING_BYTES;
 }
 
-/* One tick at a random moment in each period, so that no beat of the target's can lock on to ours. */
-static uint64_t next_tick_time(const struct sampler *sampler, uint64_t first, uint64_t last, uint64_t *random)
+static bool after_tick(struct schedule *schedule, uint64_t time, bool counters_are_due)
 {
-    uint64_t period = sampler->options->period;
-    return first + ((last - first) / period + 1) * period + period / 64 +
-           random_below(random, period - period / 16);
+    struct sampler *sampler = CONTAINER_OF(schedule, struct sampler, schedule);
+    if (counters_are_due)
+        collector_read_counters(&sampler->collector, time);
+    pass_on_events(sampler);
+    return !sampler->should_stop;
 }
 
 static void sample_until_done(struct sampler *sampler)
 {
     const struct sampler_options *options = sampler->options;
-    uint64_t first = clock_now(), random = first, counters_time = 0;
-    uint64_t end = options->duration ? first + options->duration : UINT64_MAX;
-    uint64_t counter_interval =
-        options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE : COUNTER_INTERVAL_IN_CPU_MODE;
-    for (uint64_t now = first;
-         now < end && !sampler->should_stop && sampler->target->ops->tick(sampler->target);
-         now = clock_now()) {
-        sampler->ticks++;
-        if (now >= counters_time + counter_interval)
-            collector_read_counters(&sampler->collector, counters_time = now);
-        pass_on_events(sampler);
-        uint64_t next = next_tick_time(sampler, first, now, &random);
-        sampler->target->ops->wait(sampler->target, MIN(next, end));
-    }
+    struct trigger trigger = timer_trigger(options->period, clock_now());
+    sampler->schedule =
+        (struct schedule){.clock = &monotonic_clock,
+                          .trigger = &trigger,
+                          .duration = options->duration,
+                          .counter_interval = options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE
+                                                                         : COUNTER_INTERVAL_IN_CPU_MODE,
+                          .after_tick = after_tick};
+    sampler->ticks = schedule_run(&sampler->schedule, sampler->target);
 }
 
 static void *run(void *context)
@@ -129,8 +128,17 @@ static struct error *open_target(struct sampler *sampler)
                                             .listener = &sampler->collector.listener,
                                             .warnings = &sampler->collector.warnings,
                                             .debug_log = options->debug_log};
+    if (options->replay_to_save) {
+        TRY(replay_recorder_create(options->replay_to_save, target_options.listener, &sampler->recorder));
+        target_options.listener = replay_recorder_listener(sampler->recorder);
+    }
     AUTO_TEXT command = {0};
-    if (options->command) {
+    if (options->core || options->replay) {
+        sampler->collector.libunwind_step = NULL;
+        TRY(options->core
+                ? core_target_open(&target_options, options->core, &options->search, &sampler->target)
+                : replay_target_open(&target_options, options->replay, &options->search, &sampler->target));
+    } else if (options->command) {
         TRY(launch(sampler, &target_options, &command));
     } else {
         TRY(target_attach(&target_options, options->pid, &sampler->target));
@@ -142,8 +150,10 @@ static struct error *open_target(struct sampler *sampler)
     sampler->pid = process->pid;
     sampler->start_time = clock_now();
     profile->settings.command = profile_add_string(profile, text_string(&command));
-    profile->settings.engine =
-        profile_add_string(profile, sampler->target->ops->statistics(sampler->target).engine);
+    struct target_statistics statistics = sampler->target->ops->statistics(sampler->target);
+    profile->settings.engine = profile_add_string(profile, statistics.engine);
+    profile->settings.crash_signal = profile_add_string(profile, statistics.crash_signal ?: "");
+    profile->settings.crashed_thread = statistics.crashed_thread;
     profile->settings.arch = profile_add_string(profile, process->arch ? process->arch->name : "");
     profile->settings.wall = options->mode == MODE_WALL;
     profile->settings.launched = options->command;
@@ -225,6 +235,10 @@ void sampler_destroy(struct sampler *sampler)
     target_destroy(sampler->target);
     namer_destroy(sampler->namer);
     collector_deinit(&sampler->collector);
+    struct error *error = replay_recorder_destroy(sampler->recorder);
+    if (error)
+        warnings_add(sampler->options->warnings, "%s", error->message);
+    error_destroy(error);
     batch_deinit(&sampler->batch);
     event_queue_deinit(&sampler->queue);
     pthread_mutex_destroy(&sampler->target_lock);
@@ -264,7 +278,7 @@ void sampler_stop(struct sampler *sampler)
         return;
     sampler->stop_time = clock_now();
     pthread_mutex_lock(&sampler->target_lock);
-    if (sampler->target)
+    if (sampler->target && sampler->target->ops->interrupt)
         sampler->target->ops->interrupt(sampler->target);
     pthread_mutex_unlock(&sampler->target_lock);
 }

@@ -12,7 +12,9 @@
 
 struct sampler_options {
     int32_t pid;
-    char *const *command; /* To launch, where there is no PID. */
+    char *const *command;       /* To launch, where there is no PID. */
+    const char *core, *replay;  /* A file to read in place of either. */
+    const char *replay_to_save; /* Or NULL. */
     bool stdout_to_stderr, follow_children;
     bool snapshot;     /* One sample of each thread. */
     uint64_t duration; /* Or 0. */

@@ -18,6 +18,9 @@ struct mapping {
 
 typedef VECTOR(struct mapping) mapping_vector;
 
+void mappings_deinit(mapping_vector *mappings);
+void mappings_append_copies(mapping_vector *copies, const mapping_vector *mappings);
+
 /* How a process was started. The lists are strings one after another, each with its NUL. */
 struct invocation {
     struct text arguments, environment;
@@ -76,6 +79,8 @@ struct process_ops {
     struct error *(*make_copy)(struct process *process, const char *thread_name, struct process_copy **copy);
     /* For any thread but the first. May be NULL, and may give NULL. */
     struct exit_watch *(*watch_exit)(struct process *process, int32_t thread);
+    /* The path and inode number of one of its open files. May be NULL. */
+    bool (*describe_file)(struct process *process, int fd, struct text *path, uint64_t *inode);
     /* Its arguments as one line. */
     void (*read_command_line)(struct process *process, struct text *line);
     /* Our id for a thread that the process knows by `own_id`; 0 where there is none. May be NULL. */

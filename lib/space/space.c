@@ -27,13 +27,6 @@ struct space {
     uint64_t generation, epoch, refresh_time;
 };
 
-static void free_mappings(mapping_vector *mappings)
-{
-    vector_for_each (mapping, mappings)
-        free(mapping->path);
-    vector_deinit(mappings);
-}
-
 struct space *space_create(struct process *process, struct module_set *modules)
 {
     struct space *space = xcalloc(1, sizeof *space);
@@ -47,7 +40,7 @@ void space_destroy(struct space *space)
 {
     if (!space)
         return;
-    free_mappings(&space->mappings);
+    mappings_deinit(&space->mappings);
     vector_deinit(&space->slots);
     free(space);
 }
@@ -120,7 +113,7 @@ void space_refresh(struct space *space)
     space->refresh_time = process_now(space->process);
     mapping_vector mappings = {0};
     if (!space->process->ops->list_mappings(space->process, &mappings)) {
-        free_mappings(&mappings);
+        mappings_deinit(&mappings);
         return;
     }
     slot_vector slots = {0};
@@ -140,7 +133,7 @@ void space_refresh(struct space *space)
             space->slots.items[i] = slots.items[i];
         vector_deinit(&slots);
     }
-    free_mappings(&space->mappings);
+    mappings_deinit(&space->mappings);
     space->mappings = mappings;
 }
 

@@ -1,5 +1,6 @@
+unspool_find(jansson jansson.h libjansson-dev)
 if(APPLE)
-  unspool_layer(target SUBFOLDERS darwin USES space LINKS Threads::Threads)
+  unspool_layer(target SUBFOLDERS darwin EXCEPT mapped_files.c USES space LINKS Threads::Threads)
   return()
 endif()
 unspool_find(unwind-ptrace libunwind-ptrace.h libunwind-dev)
@@ -9,5 +10,5 @@ if(UNSPOOL_STATIC)
   target_link_libraries(ext::unwind-ptrace INTERFACE ext::unwind-generic)
   target_link_libraries(ext::unwind-generic INTERFACE ext::unwind ext::lzma ext::z)
 endif()
-unspool_layer(target SUBFOLDERS linux USES space
-              LINKS ext::unwind-ptrace ext::unwind-generic Threads::Threads rt)
+unspool_layer(target SUBFOLDERS linux core replay EXCEPT without_saved.c USES space
+              LINKS ext::jansson ext::unwind-ptrace ext::unwind-generic Threads::Threads rt)

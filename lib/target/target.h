@@ -105,6 +105,8 @@ struct launch {
 
 struct target_statistics {
     const char *engine;
+    const char *crash_signal; /* In a core file; or NULL. */
+    int32_t crashed_thread;
     uint64_t lost_samples;
     uint64_t restarted_calls;   /* Calls that a stop interrupted, and that were put back. */
     uint64_t partial_transfers; /* Reads and writes that a stop may have cut short. */
@@ -121,11 +123,11 @@ struct target_ops {
     struct process *(*process)(struct target *target);
     /* Samples the threads that are due. False once that process has ended. */
     bool (*tick)(struct target *target);
-    /* Sleeps until the deadline or an interrupt, finishing samples that arrive meanwhile. */
+    /* Sleeps until the deadline or an interrupt, finishing samples meanwhile. NULL where one tick is all. */
     void (*wait)(struct target *target, uint64_t deadline);
     /* Samples every thread once, whatever the mode, however many there are. */
     void (*sample_all)(struct target *target);
-    /* Ends a wait early. Safe from any thread. */
+    /* Ends a wait early. Safe from any thread. NULL where `wait` is. */
     void (*interrupt)(struct target *target);
     struct target_statistics (*statistics)(struct target *target);
 };

@@ -50,13 +50,18 @@ def unspool(*arguments, status=0, timeout=120, prefix=(), program=UNSPOOL, **opt
 
 
 class Folded:
-    """Folded text: `stacks` counts tuples of frames, the thread's name first."""
+    """Folded text: `stacks` counts tuples of frames, the thread's name first. Time that has no stack is
+    in `unsampled` alone."""
 
     def __init__(self, text):
         self.stacks = collections.Counter()
+        self.unsampled = 0
         for line in text.split("\n")[:-1]:
             frames, count = line.rsplit(" ", 1)
-            self.stacks[tuple(frames.split(";"))] += int(count)
+            if frames.endswith(";[unsampled]"):
+                self.unsampled += int(count)
+            else:
+                self.stacks[tuple(frames.split(";"))] += int(count)
         self.total = sum(self.stacks.values())
 
     def count(self, test):

@@ -223,15 +223,20 @@ static bool must_search_code(struct object *object, uint64_t address)
            !find_frame_range(elf, address, &function);
 }
 
-static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
-{
-    return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
-}
-
 static const char *find_name(struct object *object, uint64_t address)
 {
     struct code_range range;
     return find_named_function(elf_of(object), address, &range);
+}
+
+static const char *find_symbol_at(struct object *object, uint64_t address, uint64_t *start)
+{
+    return elf_symbols_around(symbols_of(elf_of(object)), object->arch, address, start);
+}
+
+static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
+{
+    return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
 }
 
 static void load_source_info(struct elf_object *elf)
@@ -276,17 +281,16 @@ static void describe(struct object *object, uint64_t address, source_frame_vecto
 
 struct object *elf_object_open(int fd)
 {
-    static const struct object_ops ops = {
-        .destroy = destroy,
-        .clone = clone_object,
-        .find_rule = find_rule,
-        .evaluate_rule = evaluate_rule,
-        .find_function = find_function,
-        .find_symbol = find_symbol,
-        .describe = describe,
-        .must_search_code = must_search_code,
-        .find_name = find_name,
-    };
+    static const struct object_ops ops = {.destroy = destroy,
+                                          .clone = clone_object,
+                                          .find_rule = find_rule,
+                                          .evaluate_rule = evaluate_rule,
+                                          .find_function = find_function,
+                                          .find_symbol = find_symbol,
+                                          .describe = describe,
+                                          .must_search_code = must_search_code,
+                                          .find_name = find_name,
+                                          .find_symbol_at = find_symbol_at};
     struct elf_object *elf = xcalloc(1, sizeof *elf);
     struct object *object = &elf->object;
     object->ops = &ops;

@@ -195,3 +195,19 @@ bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint
     }
     return false;
 }
+
+const char *elf_symbols_around(const struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
+                               uint64_t *start)
+{
+    vector_for_each (source, &symbols->sources) {
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(source->symbols, i, &symbol); i++) {
+            unsigned type = GELF_ST_TYPE(symbol.st_info);
+            *start = symbol.st_value & ~(type == STT_FUNC ? arch->mode_bits : 0);
+            if ((type == STT_FUNC || type == STT_OBJECT) && address - *start < symbol.st_size &&
+                defined_name(source, &symbol))
+                return defined_name(source, &symbol);
+        }
+    }
+    return NULL;
+}

@@ -39,3 +39,6 @@ bool elf_symbols_at(struct elf_symbols *symbols, const struct arch *arch, uint64
 struct code_range elf_symbols_gap(struct elf_symbols *symbols, uint64_t address);
 bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address,
                        uint64_t *size);
+/* The name of the function or variable that holds an address; or NULL. */
+const char *elf_symbols_around(const struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
+                               uint64_t *start);

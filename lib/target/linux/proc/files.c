@@ -127,6 +127,26 @@ bool files_remove(struct process *base, const char *path)
     return folder >= 0 && unlinkat(folder, path_basename(path), 0) == 0;
 }
 
+bool files_describe(struct process *process, int fd, struct text *path, uint64_t *inode)
+{
+    char name[64], link[PATH_MAX];
+    AUTO_TEXT details = {0};
+    /* Not by stat, which would wait for a file system that hangs. */
+    snprintf(name, sizeof name, "/proc/%d/fd/%d", process->pid, fd);
+    ssize_t length = readlink(name, link, sizeof link);
+    snprintf(name, sizeof name, "/proc/%d/fdinfo/%d", process->pid, fd);
+    const char *field =
+        length > 0 && procfs_read(AT_FDCWD, name, &details) ? strstr(text_string(&details), "\nino:") : NULL;
+    struct stat status;
+    snprintf(name, sizeof name, "/proc/%d/fd/%d", process->pid, fd);
+    /* Before Linux 5.14 there is no other way. */
+    if (length <= 0 || (!field && stat(name, &status) != 0))
+        return false;
+    *inode = field ? strtoull(field + strlen("\nino:"), NULL, 10) : status.st_ino;
+    text_append_bytes(path, link, (size_t)length);
+    return true;
+}
+
 struct target_opener {
     struct file_opener opener;
     const struct linux_process *process;

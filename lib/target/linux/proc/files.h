@@ -10,3 +10,4 @@ struct object *files_open_object(struct process *base, const struct mapping *fir
                                  const struct debug_search *search);
 int files_open(struct process *base, const char *path);
 bool files_remove(struct process *base, const char *path);
+bool files_describe(struct process *process, int fd, struct text *path, uint64_t *inode);

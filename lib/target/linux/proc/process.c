@@ -123,6 +123,7 @@ static const struct process_ops ops = {
     .make_copy = copy_make,
     .watch_exit = exit_watch_create,
     .read_command_line = read_command_line,
+    .describe_file = files_describe,
     .find_thread = find_thread,
 };
 

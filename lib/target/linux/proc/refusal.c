@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/alloc.h"
+
 #define CONTAINER_REMEDY "start the container with --cap-add SYS_PTRACE"
-#define ARCHITECTURE_REMEDY \
-    "this build of unspool cannot sample it, so use one made for that architecture, if any"
 
 struct error *refusal_of_missing_process(int32_t pid)
 {
@@ -51,6 +51,19 @@ static struct error *refusal_by_seccomp(void)
         return error_create("ptrace or process_vm_readv is blocked here, as by a container's seccomp "
                             "filter; " CONTAINER_REMEDY);
     return NULL;
+}
+
+/* NULL unless the file is an ELF program that this build cannot trace. */
+static struct error *refusal_of_architecture(int program, const char *subject)
+{
+    uint16_t machine;
+    unsigned word_size;
+    if (!read_elf_kind(program, &machine, &word_size) || abi_for_elf(machine, word_size))
+        return NULL;
+    return error_create("%s has an unsupported architecture, %s; %s", subject,
+                        arch_describe_elf(machine, word_size),
+                        arch_for_elf(machine, word_size) ? "use a build of unspool that was made for it"
+                                                         : "no build of unspool can sample it");
 }
 
 static struct error *explain_denial(const struct linux_process *process, const struct proc_status *status)
@@ -108,10 +121,12 @@ struct error *refusal_of_process(struct linux_process *process)
     if (!is_visible ||
         (process_vm_readv(process->live_thread, &local, 1, &remote, 1, 0) < 0 && errno == EPERM))
         return explain_denial(process, &status);
-    if (!process->abi)
-        return error_create(
-            "process %d has an unsupported architecture, such as 32-bit x86; " ARCHITECTURE_REMEDY, pid);
-    return NULL;
+    if (process->abi)
+        return NULL;
+    AUTO_CLOSE int program = linux_process_open(process, "exe", O_RDONLY);
+    AUTO_FREE char *subject = xasprintf("process %d", pid);
+    TRY(refusal_of_architecture(program, subject));
+    return error_create("process %d runs no ELF program, so its architecture is unsupported", pid);
 }
 
 struct error *refusal_of_launch(const char *path)
@@ -123,11 +138,7 @@ struct error *refusal_of_launch(const char *path)
     if (!path)
         return NULL;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    uint16_t machine;
-    unsigned word_size;
-    if (read_elf_kind(fd, &machine, &word_size) && !abi_for_elf(machine, word_size))
-        return error_create("%s has an unsupported architecture, such as 32-bit x86; " ARCHITECTURE_REMEDY,
-                            path);
+    TRY(refusal_of_architecture(fd, path));
     struct stat file;
     if (fd >= 0 && fstat(fd, &file) == 0 && (file.st_mode & S_ISUID) && file.st_uid != getuid() &&
         !may_trace_anything())
