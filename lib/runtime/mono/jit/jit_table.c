@@ -10,6 +10,7 @@ enum {
 };
 
 enum { CLAUSE_COUNT = 0x7fff, HAS_GENERIC_INFO = 1 << 16, HAS_TRY_HOLES = 1 << 17, HAS_ARCH_INFO = 1 << 18 };
+enum { HAS_UNWIND_INFO = 1 << 20 };
 
 /* Offsets in the structures of mono/metadata/domain-internals.h, in all versions from 4.8 to 6.14. */
 /* MonoJitInfoTable, from the end of its pointer to the domain. */
@@ -65,13 +66,16 @@ static struct jit_info read_info(const struct jit_tables *tables, const struct c
     uint64_t start = remote_pointer(remote, address + layout->info_start);
     uint32_t size = remote_u32(remote, address + layout->info_size);
     remote->failed |= size > MAX_CODE_SIZE || start + size < start;
+    uint32_t flags = remote_u32(remote, address + layout->info_size + INFO_FLAGS_OFFSET);
+    if (layout->info_lacks_unwind_flag)
+        flags += flags / HAS_UNWIND_INFO * HAS_UNWIND_INFO;
     return (struct jit_info){.start = start,
                              .end = start + size,
                              .address = address,
                              .owner = remote_pointer(remote, address),
                              .unwind_index =
                                  remote_u32(remote, address + layout->info_size + INFO_UNWIND_INDEX_OFFSET),
-                             .flags = remote_u32(remote, address + layout->info_size + INFO_FLAGS_OFFSET)};
+                             .flags = flags};
 }
 
 static uint64_t root_domain(const struct jit_tables *tables)
@@ -239,15 +243,27 @@ uint32_t jit_tables_root_count(const struct jit_tables *tables)
 {
     struct table table;
     uint64_t root = root_domain(tables);
-    return root && read_table(tables, root, &table)
-               ? remote_u32(tables->remote, table.fields + TABLE_ENTRY_COUNT_OFFSET)
-               : 0;
+    if (!root || !read_table(tables, root, &table))
+        return 0;
+    if (!tables->layout->info_lacks_unwind_flag)
+        return remote_u32(tables->remote, table.fields + TABLE_ENTRY_COUNT_OFFSET);
+    /* Such a version keeps no count either. */
+    uint32_t count = 0;
+    for (uint32_t index = 0; index < table.chunk_count; index++)
+        count += read_chunk(tables->remote, &table, index).count;
+    return count;
 }
 
 static uint64_t sequence_points_field(const struct jit_tables *tables, uint64_t info)
 {
     uint64_t word = tables->remote->word, flags_end = tables->layout->info_size + INFO_FLAGS_END_OFFSET;
     return info + (flags_end + word - 1) / word * word + word;
+}
+
+bool jit_info_lacks_unwind_flag(const struct jit_tables *tables, const struct jit_info *info)
+{
+    return info->flags == JIT_INFO_TRAMPOLINE >> 1 &&
+           remote_pointer(tables->remote, info->owner) == info->start;
 }
 
 /* Without the pointer, the simplest entries have two sizes there, which make no address. */

@@ -39,6 +39,8 @@ uint32_t jit_tables_root_count(const struct jit_tables *tables);
 
 /* The distance from the start of a method's epilogue to the end of its code; 0 where Mono does not say. */
 uint32_t jit_info_epilogue_size(const struct jit_tables *tables, const struct jit_info *info);
+/* Whether an entry is a trampoline that shows that this version's flags lack has_unwind_info. */
+bool jit_info_lacks_unwind_flag(const struct jit_tables *tables, const struct jit_info *info);
 /* Whether an entry shows that this version's have no pointer to their sequence points. Not each one does. */
 bool jit_info_lacks_sequence_points(const struct jit_tables *tables, const struct jit_info *info);
 /* The MonoSeqPointInfo of the entry at that address; or 0. */

@@ -15,8 +15,9 @@ struct mono_layout {
     uint32_t signature_count, type_kind;
     uint32_t class_image, image_path, image_name, image_guid; /* All 0 where an accessor is missing. */
     /* What no accessor shows starts as version 6 has it. mono_reader_validate sets it by live data. */
-    uint8_t type_by_reference; /* Its bit in the byte after the kind. */
-    bool info_lacks_sequence_points;
+    uint8_t type_by_reference;       /* Its bit in the byte after the kind. */
+    bool info_lacks_sequence_points; /* Before version 6. */
+    bool info_lacks_unwind_flag;     /* Before version 5, so that the flags after it lie one bit lower. */
     char wrapper_names[MONO_WRAPPER_KINDS][MONO_WRAPPER_NAME_SIZE]; /* Empty past the last. */
 };
 

@@ -5,7 +5,8 @@
 
 enum { MAX_DOMAIN_SIZE = 1024, MAX_FAILED_SEARCHES = 32 };
 enum { SEQUENCE_POINTS_WORD = 11 }; /* MonoJitDomainInfo.seq_points, in mono/mini/mini.h of 4.8 and 5.14. */
-enum { ADDRESS_HASH_SHIFT = 3 };    /* mono_aligned_addr_hash */
+#define ADDRESS_HASH_FACTOR 2654435761U /* Later versions multiply by it. */
+enum { ADDRESS_HASH_SHIFT = 3 };        /* mono_aligned_addr_hash */
 
 static uint32_t find_in(struct remote *remote, uint64_t points, const struct mono_code *code,
                         uint64_t address)
@@ -21,7 +22,9 @@ static uint64_t look_up(struct remote *remote, const struct mono_code *code, uin
     uint64_t method = remote_pointer(remote, code->info);
     uint64_t runtime_info = remote_pointer(remote, code->domain + runtime_info_offset);
     uint64_t table = remote_pointer(remote, runtime_info + SEQUENCE_POINTS_WORD * remote->word);
-    return mono_hash_table_get(remote, table, method, (uint32_t)method >> ADDRESS_HASH_SHIFT);
+    uint32_t hash = (uint32_t)method >> ADDRESS_HASH_SHIFT;
+    return mono_hash_table_get(remote, table, method, hash * ADDRESS_HASH_FACTOR)
+               ?: mono_hash_table_get(remote, table, method, hash);
 }
 
 uint32_t jit_lines_find(struct jit_lines *lines, struct mono_reader *reader, const struct mono_code *code,

@@ -63,6 +63,11 @@ static bool check_entry(void *context, const struct jit_info *info)
     struct mono_reader *reader = check->reader;
     if (!info->in_root_domain)
         return false;
+    /* The next attempt reads the flags rightly. */
+    if (jit_info_lacks_unwind_flag(&reader->tables, info)) {
+        reader->layout.info_lacks_unwind_flag = true;
+        return false;
+    }
     if (!(info->flags & JIT_INFO_FROM_AOT) && info->unwind_index < UINT16_MAX)
         reader->highest_unwind_index = MAX(reader->highest_unwind_index, info->unwind_index);
     if (info->flags & JIT_INFO_TRAMPOLINE) {
