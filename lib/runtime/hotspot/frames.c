@@ -1,0 +1,343 @@
+#include "runtime/hotspot/frames.h"
+
+#include <string.h>
+
+#include "arch/x86_64/x86_64.h"
+#include "base/alloc.h"
+#include "base/random.h"
+#include "runtime/hotspot/interpreter.h"
+
+enum { MAX_ANALYSES = 20000, STACK_ALIGNMENT = 16, MAX_STUB_FRAME = 4096, MAX_PUSHED = 32 };
+
+enum verdict {
+    NO_CALLER,
+    IS_CALLER,
+    CALLER_IS_IN_HEAP, /* A virtual thread's return barrier. */
+};
+
+/* One attempt to leave a frame. */
+struct climb {
+    struct java_code *code;
+    const struct blob *blob;
+    const struct own_step_query *query;
+    uint64_t sp;
+    struct return_site site;
+    enum verdict verdict;
+};
+
+static void forget_analyses(struct java_code *code)
+{
+    map_for_each (entry, &code->analyses)
+        free(map_pointer(entry));
+    map_deinit(&code->analyses);
+}
+
+void java_code_deinit(struct java_code *code)
+{
+    forget_analyses(code);
+    routines_deinit(&code->routines);
+    java_methods_deinit(&code->methods);
+    blob_cache_deinit(&code->cache);
+    vm_deinit(&code->vm);
+}
+
+static bool read_word(struct memory *stack, uint64_t address, uint64_t *value)
+{
+    return memory_read_word(stack, address, VM_WORD, value);
+}
+
+static bool follows_call(struct java_code *code, uint64_t pc)
+{
+    uint64_t callee;
+    return arch_x86_64.follows_call(&code->vm.remote.memory, pc, &callee);
+}
+
+static bool is_call_stub_return(struct java_code *code, uint64_t pc)
+{
+    code->vm.remote.failed = false;
+    code->call_stub_return = code->call_stub_return ?: VM_STATIC(&code->vm, call_stub_return);
+    return pc && pc == code->call_stub_return;
+}
+
+/* Only a stub can be called from native code, or from a place that has no debug information. */
+static enum verdict judge_pc(struct java_code *code, uint64_t pc, bool from_stub, const struct blob **caller)
+{
+    const struct blob *blob = *caller = blob_cache_find(&code->cache, &code->vm, pc, code->sample_time);
+    if (!blob)
+        return from_stub && space_find(code->space, pc) && follows_call(code, pc) ? IS_CALLER : NO_CALLER;
+    if (blob->kind == BLOB_INTERPRETER || is_call_stub_return(code, pc) || blob_has_point(blob, pc) ||
+        blob_is_deopt_handler(blob, pc))
+        return IS_CALLER;
+    if ((from_stub || blob->kind != BLOB_COMPILED) && follows_call(code, pc))
+        return IS_CALLER;
+    return blob->kind == BLOB_CONTINUATION ? CALLER_IS_IN_HEAP : NO_CALLER;
+}
+
+static bool calls_another_method(struct climb *climb)
+{
+    struct java_code *code = climb->code;
+    uint64_t address = 0;
+    arch_x86_64.follows_call(&code->vm.remote.memory, climb->site.pc, &address);
+    const struct blob *callee =
+        address ? blob_cache_find(&code->cache, &code->vm, address, code->sample_time) : NULL;
+    return callee && callee->kind == BLOB_COMPILED && climb->blob->kind == BLOB_COMPILED &&
+           callee->method != climb->blob->method;
+}
+
+/* Dead frames leave return addresses behind, so a guess must also lead to a frame that makes sense. */
+static bool leads_on(struct climb *climb, const struct blob *caller)
+{
+    const struct return_site *site = &climb->site;
+    if (caller && caller->kind == BLOB_INTERPRETER) {
+        struct registers registers = {.pc = site->pc};
+        registers_set(&registers, X86_RSP, site->sp);
+        registers_set(&registers, X86_RBP, site->fp);
+        struct own_step_query query = {
+            .registers = &registers, .in_call = true, .stack = climb->query->stack};
+        return site->has_fp && interpreted_frame_read(climb->code, &query, &(struct interpreted_frame){0});
+    }
+    uint64_t pc;
+    return !caller || caller->kind != BLOB_COMPILED || !blob_has_point(caller, site->pc) ||
+           (!calls_another_method(climb) &&
+            read_word(climb->query->stack, site->sp + caller->frame_size - VM_WORD, &pc) &&
+            judge_pc(climb->code, pc, false, &caller) != NO_CALLER);
+}
+
+enum confidence { GUESS, SURE };
+
+/* Returns whether the search is over. */
+static bool offer(struct climb *climb, struct return_site site, enum confidence confidence)
+{
+    const struct blob *caller;
+    enum blob_kind kind = climb->blob->kind;
+    climb->site = site;
+    climb->verdict = site.sp < climb->sp ? NO_CALLER
+                                         : judge_pc(climb->code, site.pc,
+                                                    kind == BLOB_STUB || kind == BLOB_CONTINUATION, &caller);
+    if (climb->verdict == IS_CALLER && confidence == GUESS && !leads_on(climb, caller))
+        climb->verdict = NO_CALLER;
+    return climb->verdict != NO_CALLER;
+}
+
+static struct return_site with_own_fp(const struct climb *climb, uint64_t pc, uint64_t sp)
+{
+    const struct registers *registers = climb->query->registers;
+    bool has_fp = registers_has(registers, X86_RBP);
+    return (struct return_site){
+        .pc = pc, .sp = sp, .fp = has_fp ? registers->value[X86_RBP] : 0, .has_fp = has_fp};
+}
+
+/* The return address is on top of the stack, and rbp is the caller's. */
+static bool try_no_frame(struct climb *climb, uint64_t top, enum confidence confidence)
+{
+    uint64_t pc;
+    return read_word(climb->query->stack, top, &pc) &&
+           offer(climb, with_own_fp(climb, pc, top + VM_WORD), confidence);
+}
+
+/* The frame ends at `sp` with the saved rbp and the return address. */
+static bool try_frame(struct climb *climb, uint64_t sp, enum confidence confidence)
+{
+    struct return_site site = {.sp = sp, .has_fp = true};
+    return read_word(climb->query->stack, sp - VM_WORD, &site.pc) &&
+           read_word(climb->query->stack, sp - VM_WORD - VM_WORD, &site.fp) && offer(climb, site, confidence);
+}
+
+static bool try_frame_pointer(struct climb *climb, enum confidence confidence)
+{
+    uint64_t fp = with_own_fp(climb, 0, 0).fp;
+    return fp - climb->sp < MAX_STUB_FRAME && try_frame(climb, fp + VM_WORD + VM_WORD, confidence);
+}
+
+static const struct frame_rule *analyse(struct java_code *code, const struct blob *blob, uint64_t pc,
+                                        bool in_call)
+{
+    uint64_t key = mix_bits(blob->identity) ^ (pc << 1 | in_call);
+    struct frame_rule *rule = map_get_pointer(&code->analyses, key);
+    if (rule)
+        return rule;
+    if (code->analyses.count > MAX_ANALYSES)
+        forget_analyses(code);
+    struct code_query query = {.code = &code->vm.remote.memory, .pc = pc, .is_return_address = in_call};
+    const struct routine *routine = blob->name ? routines_find(&code->routines, &code->vm, pc) : NULL;
+    if (routine) {
+        query.function_start = routine->start;
+        query.function_end = routine->end;
+    } else if (!blob->name || blob->frame_size) {
+        query.function_start = blob->name ? blob->code : blob->entry;
+        /* The way out of a prologue is long, and the way into it short. */
+        query.function_end = pc < blob->frame_complete ? blob->frame_complete : blob->end;
+    }
+    rule = xcalloc(1, sizeof *rule);
+    if (!arch_x86_64.analyse(&query, rule))
+        rule->kind = RULE_NONE;
+    map_put_pointer(&code->analyses, key, rule);
+    return rule;
+}
+
+static bool try_analysis(struct climb *climb)
+{
+    const struct registers *registers = climb->query->registers;
+    const struct frame_rule *rule = analyse(climb->code, climb->blob, registers->pc, climb->query->in_call);
+    if (rule->kind != RULE_OFFSETS || !registers_has(registers, rule->cfa_register))
+        return false;
+    uint64_t sp = registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+    if (sp - climb->sp > climb->blob->frame_size + MAX_STUB_FRAME)
+        return false;
+    struct return_site site = with_own_fp(climb, 0, sp);
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        uint64_t slot = sp + (uint64_t)(int64_t)rule->saved_offset[i];
+        if (rule->saved_register[i] == X86_RBP && slot >= climb->sp)
+            site.has_fp = read_word(climb->query->stack, slot, &site.fp);
+    }
+    return read_word(climb->query->stack, sp - VM_WORD, &site.pc) && offer(climb, site, GUESS);
+}
+
+enum epilogue { NOT_IN_EPILOGUE, AT_POP, FRAME_IS_GONE };
+
+static bool is_stack_release(const uint8_t *end)
+{
+    return memcmp(end - 4, "\x48\x83\xc4", 3) == 0 || memcmp(end - 7, "\x48\x81\xc4", 3) == 0;
+}
+
+/* `add rsp, N; pop rbp`, then a safepoint poll and `ret`, or a jump that passes an exception on. */
+static enum epilogue find_epilogue(struct climb *climb)
+{
+    enum { BEFORE = 8, AFTER = 4, POP_RBP = 0x5d, RET = 0xc3 };
+    uint8_t bytes[BEFORE + AFTER];
+    if (!memory_read(&climb->code->vm.remote.memory, climb->query->registers->pc - BEFORE, bytes,
+                     sizeof bytes))
+        return NOT_IN_EPILOGUE;
+    const uint8_t *at = bytes + BEFORE;
+    if (*at == POP_RBP)
+        return AT_POP;
+    bool is_poll = memcmp(at, "\x41\x85\x02\xc3", 4) == 0 || /* test [r10], eax; ret */
+                   memcmp(at, "\x49\x3b\xa7", 3) == 0 ||
+                   memcmp(at, "\x49\x3b\x67", 3) == 0;    /* cmp rsp, [r15 + N] */
+    bool follows_poll = memcmp(at, "\x0f\x87", 2) == 0 && /* ja */
+                        (memcmp(at - 7, "\x49\x3b\xa7", 3) == 0 || memcmp(at - 4, "\x49\x3b\x67", 3) == 0);
+    bool follows_pop = at[-1] == POP_RBP && is_stack_release(at - 1);
+    return *at == RET || is_poll || follows_poll || follows_pop ? FRAME_IS_GONE : NOT_IN_EPILOGUE;
+}
+
+bool java_frame_is_in_call_stub(const struct blob *blob, const struct own_step_query *query)
+{
+    uint64_t pc = query->registers->pc, sp = query->registers->value[X86_RSP], top;
+    return blob->kind == BLOB_COMPILED && !query->in_call && pc >= blob->stubs && sp % STACK_ALIGNMENT &&
+           read_word(query->stack, sp, &top) && blob_has_point(blob, top);
+}
+
+/* Intrinsics and the collectors' barriers push registers in the middle of a method. */
+static bool climb_from_body(struct climb *climb)
+{
+    uint64_t end = climb->sp + climb->blob->frame_size;
+    if (try_frame(climb, end + end % STACK_ALIGNMENT, GUESS) || try_analysis(climb))
+        return true;
+    for (uint64_t pushed = STACK_ALIGNMENT + end % STACK_ALIGNMENT; pushed <= MAX_PUSHED;
+         pushed += STACK_ALIGNMENT)
+        if (try_frame(climb, end + pushed, GUESS))
+            return true;
+    return false;
+}
+
+static bool climb_from_nmethod(struct climb *climb)
+{
+    const struct blob *blob = climb->blob;
+    uint64_t pc = climb->query->registers->pc;
+    if (climb->query->in_call) {
+        /* The VM walks through these itself, so the size holds. Other calls may have pushed arguments. */
+        bool is_walkable =
+            blob->kind != BLOB_COMPILED || blob_has_point(blob, pc) || blob_is_deopt_handler(blob, pc);
+        return (is_walkable ? try_frame(climb, climb->sp + blob->frame_size, SURE) : try_analysis(climb)) ||
+               climb_from_body(climb);
+    }
+    if (pc <= blob->entry || !blob->frame_size || java_frame_is_in_call_stub(blob, climb->query))
+        return try_no_frame(climb, climb->sp, SURE);
+    if ((pc < blob->frame_complete || blob->kind == BLOB_NATIVE_WRAPPER) && try_analysis(climb))
+        return true;
+    enum epilogue epilogue = find_epilogue(climb);
+    if (epilogue == FRAME_IS_GONE)
+        return try_no_frame(climb, climb->sp, SURE);
+    return (epilogue == AT_POP && try_frame(climb, climb->sp + VM_WORD + VM_WORD, SURE)) ||
+           climb_from_body(climb);
+}
+
+/* It holds the return address in rax while it moves rsp. The interpreter takes the caller's rsp in r13. */
+static bool climb_from_adapter(struct climb *climb)
+{
+    const struct registers *registers = climb->query->registers;
+    if (!climb->query->in_call && try_no_frame(climb, climb->sp, GUESS))
+        return true;
+    /* To have its caller patched it calls the VM, with its first rsp in r13. */
+    if (registers_has(registers, X86_R13) && registers->value[X86_R13] - climb->sp < MAX_STUB_FRAME &&
+        climb->query->in_call)
+        return try_no_frame(climb, registers->value[X86_R13], GUESS);
+    if (!registers_has(registers, X86_R13) || !registers_has(registers, X86_RAX))
+        return false;
+    uint64_t top, sp = registers->value[X86_R13], popped = registers->value[X86_RAX];
+    if (sp - climb->sp < MAX_STUB_FRAME && read_word(climb->query->stack, climb->sp, &top) &&
+        (offer(climb, with_own_fp(climb, popped, sp), GUESS) ||
+         offer(climb, with_own_fp(climb, top, sp), GUESS)))
+        return true;
+    return offer(climb, with_own_fp(climb, popped, climb->sp), GUESS);
+}
+
+static bool climb_from_stub(struct climb *climb)
+{
+    const struct blob *blob = climb->blob;
+    uint64_t end = climb->sp + blob->frame_size;
+    if (is_call_stub_return(climb->code, climb->query->registers->pc))
+        return try_frame_pointer(climb, SURE);
+    if (climb->query->in_call)
+        return (blob->frame_size && try_frame(climb, end, GUESS)) || try_analysis(climb) ||
+               try_frame_pointer(climb, GUESS);
+    return try_analysis(climb) || try_no_frame(climb, climb->sp, GUESS) ||
+           (blob->frame_size && try_frame(climb, end, GUESS)) ||
+           (!blob->frame_size && try_frame_pointer(climb, GUESS));
+}
+
+static bool climb_from_interpreter(struct climb *climb)
+{
+    struct interpreted_frame frame;
+    if (!interpreted_frame_read(climb->code, climb->query, &frame))
+        return false;
+    if (offer(climb, frame.caller, SURE))
+        return true;
+    /* An intrinsic leaves by way of rax. */
+    const struct registers *registers = climb->query->registers;
+    return !climb->query->in_call && registers_has(registers, X86_RAX) &&
+           offer(climb, with_own_fp(climb, registers->value[X86_RAX], frame.caller.sp), GUESS);
+}
+
+static bool climb_from(struct climb *climb)
+{
+    switch (climb->blob->kind) {
+    case BLOB_COMPILED:
+    case BLOB_NATIVE_WRAPPER:
+        return climb_from_nmethod(climb);
+    case BLOB_INTERPRETER:
+        return climb_from_interpreter(climb);
+    case BLOB_DISPATCH:
+        return try_no_frame(climb, climb->sp, SURE);
+    case BLOB_ADAPTER:
+        return climb_from_adapter(climb);
+    default:
+        return climb_from_stub(climb);
+    }
+}
+
+enum own_step java_frame_step(struct java_code *code, const struct blob *blob,
+                              const struct own_step_query *query, struct registers *caller)
+{
+    struct climb climb = {.code = code, .blob = blob, .query = query, .sp = query->registers->value[X86_RSP]};
+    if (!climb_from(&climb))
+        return registers_has(query->registers, X86_RBP) ? OWN_STEP_FAILED : OWN_STEP_NEEDS_REGISTER;
+    if (climb.verdict == CALLER_IS_IN_HEAP)
+        return OWN_STEP_FAILED;
+    caller->pc = climb.site.pc;
+    caller->known = 0;
+    registers_set(caller, X86_RSP, climb.site.sp);
+    if (climb.site.has_fp)
+        registers_set(caller, X86_RBP, climb.site.fp);
+    return OWN_STEP_RETURNED;
+}

@@ -1,0 +1,37 @@
+/*
+ * Finds the caller of a frame of generated code, on x86-64 (cpu/x86/frame_x86.cpp in OpenJDK).
+ *
+ * A compiled frame has a fixed size, and rbp is just another register there. An interpreted frame hangs from
+ * rbp, and keeps its caller's rsp, which an adapter may have moved. HotSpot itself only walks frames that are
+ * complete; a sample also meets them half built, and there the instructions tell.
+ */
+#pragma once
+
+#include "runtime/hotspot/blobs.h"
+#include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/routines.h"
+#include "unwind/code_source.h"
+
+/* All that is known of a VM's code. */
+struct java_code {
+    struct vm vm;
+    struct blob_cache cache;
+    struct java_methods methods;
+    struct routines routines;
+    struct space *space;
+    uint64_t sample_time;
+    uint64_t call_stub_return; /* Where Java code returns to native code; 0 until it is first read. */
+    struct map analyses;       /* From a blob's identity and a pc to a struct frame_rule. */
+};
+
+/* A caller, as far as generated code needs to know it. */
+struct return_site {
+    uint64_t pc, sp, fp;
+    bool has_fp;
+};
+
+void java_code_deinit(struct java_code *code);
+enum own_step java_frame_step(struct java_code *code, const struct blob *blob,
+                              const struct own_step_query *query, struct registers *caller);
+/* Whether the thread is in one of the blob's own stubs, on the way from that blob to a callee. */
+bool java_frame_is_in_call_stub(const struct blob *blob, const struct own_step_query *query);
