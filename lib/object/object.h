@@ -68,6 +68,8 @@ struct object {
     char *build_id;            /* Lower-case hex (a Mach-O's UUID), or NULL. */
     uint64_t build_id_address; /* Where its bytes are loaded, or 0. */
     uint64_t entry;            /* Where a program starts, or 0. */
+    uint64_t offset_in_file;   /* Not 0 where it lies inside another file, such as a zip. */
+    enum { ADA_UNASKED, ADA_PRESENT, ADA_ABSENT } ada; /* For the symbolizer. */
     VECTOR(struct object_segment) segments;
     struct memory *contents; /* The segments' bytes as the file has them; or NULL. */
 };

@@ -10,7 +10,7 @@
 struct module_set {
     struct debug_search search;
     VECTOR(struct module *) all;
-    struct map newest_by_file;
+    struct map newest_by_file, by_build_id;
 };
 
 struct module_set *module_set_create(const struct debug_search *search)
@@ -32,6 +32,7 @@ void module_set_destroy(struct module_set *set)
     }
     vector_deinit(&set->all);
     map_deinit(&set->newest_by_file);
+    map_deinit(&set->by_build_id);
     free(set);
 }
 
@@ -69,7 +70,7 @@ static void take_mark(struct module *module, struct process *process, uint64_t b
 
 struct module *module_set_open(struct module_set *set, struct process *process, const struct mapping *first)
 {
-    uint64_t key = mix_bits(first->device) ^ first->inode;
+    uint64_t key = mix_bits(first->device) ^ first->inode ^ mix_bits(~first->file_offset);
     struct module *newest = map_get_pointer(&set->newest_by_file, key);
     for (struct module *module = newest; module; module = module->older)
         if ((first->inode || strcmp(module->path, first->path) == 0) &&
@@ -79,11 +80,25 @@ struct module *module_set_open(struct module_set *set, struct process *process, 
     struct object *object = process->ops->open_object(process, first, &set->search);
     if (!object)
         return NULL;
+    /* Each container has its own copy of the same libraries. */
+    uint64_t build =
+        object->build_id ? strtoull(object->build_id + strlen(object->build_id) * 2 / 3, NULL, 16) : 0;
+    struct module *twin = build ? map_get_pointer(&set->by_build_id, build) : NULL;
+    if (twin && strcmp(twin->path, first->path) == 0 &&
+        strcmp(twin->object->build_id, object->build_id) == 0 &&
+        twin->object->offset_in_file == object->offset_in_file) {
+        object_destroy(object);
+        if (!newest && !twin->older)
+            map_put_pointer(&set->newest_by_file, key, twin);
+        return twin;
+    }
     struct module *module = xcalloc(1, sizeof *module);
     *module = (struct module){
         .index = (uint32_t)set->all.count, .path = xstrdup(first->path), .object = object, .older = newest};
     take_mark(module, process, first->start);
     vector_push(&set->all, module);
+    if (build)
+        map_put_pointer(&set->by_build_id, build, module);
     map_put_pointer(&set->newest_by_file, key, module);
     return module;
 }

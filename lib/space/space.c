@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "space/placement.h"
 
-enum { MAX_MAPPINGS_OF_A_FILE = 256 };
 /* Too short for a library to be unloaded and another loaded in its place. */
 #define SWAP_TIME (40 * MICROSECOND)
 
@@ -157,55 +157,10 @@ const mapping_vector *space_mappings(const struct space *space)
     return &space->mappings;
 }
 
-/* The nearest mapping of the file's first page, at or below this one. */
-static const struct mapping *find_header(const struct space *space, size_t index)
-{
-    const struct mapping *code = &space->mappings.items[index];
-    for (size_t back = 0; back <= index && back < MAX_MAPPINGS_OF_A_FILE; back++) {
-        const struct mapping *mapping = code - back;
-        if (mapping->inode != code->inode || mapping->device != code->device || !mapping->path ||
-            mapping->file_offset)
-            continue;
-        /* lld can start several segments in the first page. They lie side by side. */
-        while (code->inode && mapping > space->mappings.items && mapping[-1].inode == code->inode &&
-               mapping[-1].device == code->device && !mapping[-1].file_offset && mapping[-1].path &&
-               !mapping[-1].writable && !mapping[-1].executable && mapping[-1].readable &&
-               mapping[-1].end == mapping->start && mapping[-1].end - mapping[-1].start <= 64 * 1024 &&
-               mapping->executable)
-            mapping--;
-        return mapping;
-    }
-    return code;
-}
-
-/* A page can hold the end of one segment and the start of the next, so the executable one decides. */
-static bool find_bias(const struct object *object, const struct mapping *mapping, uint64_t *bias)
-{
-    uint64_t best = 0, end = mapping->file_offset + (mapping->end - mapping->start);
-    vector_for_each (segment, &object->segments) {
-        uint64_t low = MAX(mapping->file_offset, segment->file_offset);
-        uint64_t high = MIN(end, segment->file_offset + segment->file_size);
-        uint64_t score = high > low ? (high - low) | (uint64_t)segment->executable << 63 : 0;
-        if (score > best) {
-            best = score;
-            *bias = mapping->start - mapping->file_offset - (segment->address - segment->file_offset);
-        }
-    }
-    return best != 0;
-}
-
 static void open_slot(struct space *space, struct slot *slot)
 {
     slot->is_opened = true;
-    const struct mapping *mapping = &space->mappings.items[slot->mapping];
-    if (!mapping->path)
-        return;
-    const struct mapping *first = find_header(space, slot->mapping);
-    struct module *module = module_set_open(space->modules, space->process, first);
-    if (module && find_bias(module->object, mapping, &slot->region.bias)) {
-        slot->region.module = module;
-        slot->region.base = first->start;
-    }
+    placement_find(space->process, space->modules, &space->mappings, slot->mapping, &slot->region);
 }
 
 const struct region *space_find(struct space *space, uint64_t address)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "symbol/demangler.h"
+#include "symbol/plain_schemes.h"
 
 enum { MAX_MANGLED_LENGTH = 4096 };
 
@@ -22,10 +23,13 @@ static void drop_suffixes(char *symbol)
     }
 }
 
-void demangle_append(struct text *text, const char *symbol)
+void demangle_append(struct text *text, const char *symbol, bool is_ada)
 {
     AUTO_FREE char *bare = xstrndup(symbol, MAX_DEMANGLED_LENGTH);
     drop_suffixes(bare);
-    if (bare[0] != '_' || strlen(bare) > MAX_MANGLED_LENGTH || !demangler_append(text, bare))
+    bool is_done = strlen(bare) <= MAX_MANGLED_LENGTH &&
+                   (plain_schemes_append(text, bare) || (is_ada && demangler_append_ada(text, bare)) ||
+                    (bare[0] == '_' && demangler_append(text, bare)));
+    if (!is_done)
         text_append(text, bare);
 }

@@ -15,3 +15,9 @@ bool demangler_append(struct text *text, const char *symbol)
     text_append(text, name);
     return true;
 }
+
+bool demangler_append_ada(struct text *text, const char *symbol)
+{
+    (void)text, (void)symbol;
+    return false;
+}

@@ -37,3 +37,12 @@ bool demangler_append(struct text *text, const char *symbol)
            try_demangler(text, symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT,
                          cplus_demangle_v3_callback);
 }
+
+bool demangler_append_ada(struct text *text, const char *symbol)
+{
+    /* What it cannot read comes back in angle brackets. */
+    AUTO_FREE char *name = ada_demangle(symbol, 0);
+    if (*name != '<')
+        text_append(text, name);
+    return *name != '<';
+}

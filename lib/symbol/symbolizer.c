@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "symbol/demangle.h"
+#include "symbol/plain_schemes.h"
 
 static void name_by_offset(struct text *name, struct object *object, const char *path, uint64_t address)
 {
@@ -10,6 +11,20 @@ static void name_by_offset(struct text *name, struct object *object, const char 
     if (object && object->ops->find_function(object, address, &function))
         address = function.start & ~object->arch->mode_bits;
     text_printf(name, "%s+0x%" PRIx64, path_basename(path), address);
+}
+
+/* A program has the binder's entry point, and GNAT's run-time library has its own. */
+static bool is_ada(struct object *object, const char *symbol)
+{
+    uint64_t address, size;
+    if (!looks_like_ada(symbol))
+        return false;
+    if (object->ada == ADA_UNASKED)
+        object->ada = object->ops->find_symbol(object, "adainit", &address, &size) ||
+                              object->ops->find_symbol(object, "__gnat_initialize", &address, &size)
+                          ? ADA_PRESENT
+                          : ADA_ABSENT;
+    return object->ada == ADA_PRESENT;
 }
 
 void symbolize(struct object *object, const char *path, uint64_t address, named_frame_callback *callback,
@@ -32,7 +47,7 @@ void symbolize(struct object *object, const char *path, uint64_t address, named_
         if (frame.nameless)
             name_by_offset(&name, object, path, address);
         else
-            demangle_append(&name, source->name);
+            demangle_append(&name, source->name, is_ada(object, source->name));
         if (source->is_stub && !frame.nameless)
             text_append(&name, "@plt");
         frame.name = text_string(&name);

@@ -20,14 +20,14 @@ static size_t read_file(struct memory *memory, uint64_t address, void *buffer, s
     if (!segment)
         return 0;
     uint64_t offset = address - segment->address;
-    ssize_t done = pread(map->fd, buffer, (size_t)MIN(size, segment->file_size - offset),
-                         (off_t)(segment->file_offset + offset));
-    return done > 0 ? (size_t)done : 0;
+    return kept_file_read(map->kept, segment->file_offset + offset, buffer,
+                          (size_t)MIN(size, segment->file_size - offset));
 }
 
-void code_map_init(struct code_map *map, const struct object *object, const struct elf_file *file, int fd)
+void code_map_init(struct code_map *map, const struct object *object, const struct elf_file *file,
+                   const struct kept_file *kept)
 {
-    *map = (struct code_map){.file = {read_file}, .object = object, .fd = fd, .exidx.file = &map->file};
+    *map = (struct code_map){.file = {read_file}, .object = object, .kept = kept, .exidx.file = &map->file};
     GElf_Ehdr header;
     GElf_Phdr index;
     /* Other machines give this number another meaning. */

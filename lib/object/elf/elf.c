@@ -1,6 +1,5 @@
 #include "object/elf/elf.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -18,7 +17,7 @@ enum role { MAIN_FILE, DEBUG_FILE, SHARED_DEBUG_FILE, MINI_DEBUG_FILE, ROLE_COUN
 /* Each part is loaded when it is first needed. */
 struct elf_object {
     struct object object;
-    int fds[ROLE_COUNT];
+    struct kept_file *kept[ROLE_COUNT];
     struct elf_file files[ROLE_COUNT];
     Dwarf_CFI *eh_frame, *debug_frame;
     struct elf_symbols symbols;
@@ -33,11 +32,16 @@ static struct elf_object *elf_of(const struct object *object)
     return CONTAINER_OF(object, struct elf_object, object);
 }
 
+static void adopt_kept(struct elf_object *elf, enum role role, struct kept_file *kept)
+{
+    elf->kept[role] = kept_file_open_elf(kept, &elf->files[role]) ? kept : NULL;
+    if (!elf->kept[role])
+        kept_file_release(kept);
+}
+
 static void adopt_file(struct elf_object *elf, enum role role, int fd)
 {
-    elf->fds[role] = fd;
-    if (!elf_file_open(&elf->files[role], fd))
-        close_indirect(&elf->fds[role]);
+    adopt_kept(elf, role, kept_file_create(fd));
 }
 
 static void destroy(struct object *object)
@@ -50,22 +54,19 @@ static void destroy(struct object *object)
     dwarf_cfi_end(elf->eh_frame);
     for (int role = 0; role < ROLE_COUNT; role++) {
         elf_file_close(&elf->files[role]);
-        close_indirect(&elf->fds[role]);
+        kept_file_release(elf->kept[role]);
     }
     vector_deinit(&object->segments);
     free(object->build_id);
     free(elf);
 }
 
-static int duplicate(int fd)
-{
-    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
+static struct object *open_kept(struct kept_file *kept);
 
 static struct object *clone_object(const struct object *object)
 {
     const struct elf_object *elf = elf_of(object);
-    struct object *copy = elf_object_open(duplicate(elf->fds[MAIN_FILE]));
+    struct object *copy = open_kept(kept_file_share(elf->kept[MAIN_FILE]));
     if (!copy)
         return NULL;
     /* The file may have been overwritten in place since. */
@@ -73,8 +74,8 @@ static struct object *clone_object(const struct object *object)
         destroy(copy);
         return NULL;
     }
-    adopt_file(elf_of(copy), DEBUG_FILE, duplicate(elf->fds[DEBUG_FILE]));
-    adopt_file(elf_of(copy), SHARED_DEBUG_FILE, duplicate(elf->fds[SHARED_DEBUG_FILE]));
+    adopt_kept(elf_of(copy), DEBUG_FILE, kept_file_share(elf->kept[DEBUG_FILE]));
+    adopt_kept(elf_of(copy), SHARED_DEBUG_FILE, kept_file_share(elf->kept[SHARED_DEBUG_FILE]));
     return copy;
 }
 
@@ -143,7 +144,7 @@ static struct elf_symbols *symbols_of(struct elf_object *elf)
     elf->has_symbols = true;
     if (!elf_symbols_add_full_table(&elf->symbols, &elf->files[DEBUG_FILE]) &&
         !elf_symbols_add_full_table(&elf->symbols, &elf->files[MAIN_FILE])) {
-        if (elf->fds[MINI_DEBUG_FILE] < 0)
+        if (!elf->kept[MINI_DEBUG_FILE])
             adopt_file(elf, MINI_DEBUG_FILE, debug_file_unpack_mini(&elf->files[MAIN_FILE]));
         elf_symbols_add_full_table(&elf->symbols, &elf->files[MINI_DEBUG_FILE]);
     }
@@ -242,7 +243,7 @@ static bool find_symbol(struct object *object, const char *name, uint64_t *addre
 static void load_source_info(struct elf_object *elf)
 {
     elf->has_source_info = true;
-    if (elf->fds[DEBUG_FILE] < 0 && !file_with_dwarf(elf, "info")) {
+    if (!elf->kept[DEBUG_FILE] && !file_with_dwarf(elf, "info")) {
         adopt_file(elf, DEBUG_FILE, debug_file_download(elf->object.build_id));
         elf_symbols_deinit(&elf->symbols);
         elf->has_symbols = false;
@@ -254,7 +255,7 @@ static void load_source_info(struct elf_object *elf)
     const char *shared_path;
     AUTO_FREE char *shared_id = debug_file_shared_id(file, &shared_path);
     if (shared_id) {
-        if (elf->fds[SHARED_DEBUG_FILE] < 0)
+        if (!elf->kept[SHARED_DEBUG_FILE])
             adopt_file(elf, SHARED_DEBUG_FILE, debug_file_download(shared_id));
         /* Left to itself, libdw would open whatever path the file names. */
         Dwarf *shared = elf_file_dwarf(&elf->files[SHARED_DEBUG_FILE]);
@@ -279,7 +280,7 @@ static void describe(struct object *object, uint64_t address, source_frame_vecto
         source_info_describe(elf->source_info, address, frames);
 }
 
-struct object *elf_object_open(int fd)
+static struct object *open_kept(struct kept_file *kept)
 {
     static const struct object_ops ops = {.destroy = destroy,
                                           .clone = clone_object,
@@ -294,8 +295,7 @@ struct object *elf_object_open(int fd)
     struct elf_object *elf = xcalloc(1, sizeof *elf);
     struct object *object = &elf->object;
     object->ops = &ops;
-    for (int role = 0; role < ROLE_COUNT; role++)
-        adopt_file(elf, role, role == MAIN_FILE ? fd : -1);
+    adopt_kept(elf, MAIN_FILE, kept);
     const struct elf_file *file = &elf->files[MAIN_FILE];
     GElf_Ehdr header;
     if (!gelf_getehdr(file->elf, &header) ||
@@ -314,9 +314,14 @@ struct object *elf_object_open(int fd)
                                             .memory_size = segment.p_memsz,
                                             .executable = segment.p_flags & PF_X,
                                             .writable = segment.p_flags & PF_W});
-    code_map_init(&elf->code_map, object, file, elf->fds[MAIN_FILE]);
+    code_map_init(&elf->code_map, object, file, elf->kept[MAIN_FILE]);
     object->contents = &elf->code_map.file;
     return object;
+}
+
+struct object *elf_object_open(int fd)
+{
+    return open_kept(kept_file_create(fd));
 }
 
 void elf_object_find_debug_files(struct object *object, const char *path, struct file_opener *opener,

@@ -41,20 +41,20 @@ static bool is_trusted(const struct stat *status)
     return (status->st_uid == 0 || status->st_uid == geteuid()) && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-bool elf_file_open(struct elf_file *file, int fd)
+bool elf_file_may_map(const struct stat *status)
+{
+    return is_trusted(status) || status->st_size >= HUGE_FILE_SIZE;
+}
+
+static void begin_opening(struct elf_file *file)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libelf);
     *file = (struct elf_file){0};
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return false;
+}
 
-    file->is_large_and_trusted = status.st_size >= LARGE_FILE_SIZE && is_trusted(&status);
-    /* A mapped file can change after it was checked, so another user's is read unless it is too large for
-     * that. */
-    bool is_mapped = file->is_large_and_trusted || status.st_size >= HUGE_FILE_SIZE;
-    file->elf = elf_begin(fd, is_mapped ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+static bool finish_opening(struct elf_file *file)
+{
     GElf_Ehdr header;
     if (file->elf && gelf_getehdr(file->elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
         header.e_phnum <= MAX_SEGMENTS)
@@ -63,26 +63,51 @@ bool elf_file_open(struct elf_file *file, int fd)
     return false;
 }
 
+bool elf_file_open(struct elf_file *file, int fd)
+{
+    begin_opening(file);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    bool is_large = status.st_size >= LARGE_FILE_SIZE;
+    file->is_large_and_trusted = is_large && is_trusted(&status);
+    file->elf =
+        elf_begin(fd, is_large && elf_file_may_map(&status) ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ, NULL);
+    return finish_opening(file);
+}
+
+bool elf_file_open_view(struct elf_file *file, void *view, size_t size)
+{
+    begin_opening(file);
+    *file = (struct elf_file){.elf = view ? elf_memory(view, size) : NULL, .view = view, .view_size = size};
+    return finish_opening(file);
+}
+
 void elf_file_close(struct elf_file *file)
 {
     dwarf_end(file->dwarf);
     elf_end(file->elf);
+    if (file->view)
+        munmap(file->view, file->view_size);
     vector_for_each (buffer, &file->buffers)
         free(*buffer);
     vector_deinit(&file->buffers);
     *file = (struct elf_file){0};
 }
 
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t names;
-    if (!file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
-        return NULL;
+    return gelf_getshdr(section, header) && elf_getshdrstrndx(file->elf, &names) == 0
+               ? elf_strptr(file->elf, names, header->sh_name)
+               : NULL;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS || !header->sh_size)
-            continue;
-        const char *found = elf_strptr(file->elf, names, header->sh_name);
-        if (found && strcmp(found, name) == 0)
+        const char *found = elf_file_section_name(file, section, header);
+        if (found && header->sh_type != SHT_NOBITS && header->sh_size && strcmp(found, name) == 0)
             return section;
     }
     return NULL;
@@ -185,7 +210,7 @@ static bool decompress(unsigned method, const void *packed, size_t packed_size, 
 
 /*
  * Swaps the section's data for its decompressed form. libelf before 0.189 knows no zstd, and its zlib would
- * take most of a short run's time.
+ * take about a fifth of a short run's time.
  */
 static void decompress_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
                                const GElf_Chdr *compression)
@@ -208,19 +233,32 @@ static void decompress_section(struct elf_file *file, Elf_Scn *section, GElf_Shd
     gelf_update_shdr(section, header);
 }
 
+/* Of a section in the older style, which libdw unpacks itself: "ZLIB", then the size, big-endian. */
+static uint64_t old_style_size(Elf_Scn *section)
+{
+    enum { MAGIC_SIZE = 4 };
+    Elf_Data *data = elf_rawdata(section, NULL);
+    struct reader bytes = data && data->d_buf ? reader_over(data->d_buf, data->d_size) : reader_over(NULL, 0);
+    reader_bytes(&bytes, MAGIC_SIZE);
+    return __builtin_bswap64(reader_u64(&bytes));
+}
+
 static bool prepare_compressed_sections(struct elf_file *file)
 {
     uint64_t allowance = MAX_DECOMPRESSED_SIZE;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
         GElf_Chdr compression;
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
-            !gelf_getchdr(section, &compression))
+        const char *name = elf_file_section_name(file, section, &header);
+        if (!name)
             continue;
-        if (compression.ch_size > allowance)
+        if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression)) {
+            if (__builtin_sub_overflow(allowance, compression.ch_size, &allowance))
+                return false;
+            decompress_section(file, section, &header, &compression);
+        }
+        if (strstr(name, ".zdebug") && __builtin_sub_overflow(allowance, old_style_size(section), &allowance))
             return false;
-        allowance -= compression.ch_size;
-        decompress_section(file, section, &header, &compression);
     }
     return true;
 }
@@ -247,13 +285,9 @@ static void hide_unused_sections(const struct elf_file *file)
  */
 static void end_strings(const struct elf_file *file)
 {
-    size_t names;
-    if (elf_getshdrstrndx(file->elf, &names) != 0)
-        return;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+        const char *name = elf_file_section_name(file, section, &header);
         bool has_strings = name && strstr(name, "debug_") && !strstr(name, "_offsets") &&
                            (strstr(name, "_str") || strstr(name, "_info"));
         Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/reader.h"
 #include "base/vector.h"
@@ -10,6 +11,8 @@
 /* Start with {0}. Borrows its descriptor. */
 struct elf_file {
     Elf *elf;
+    void *view; /* A mapping that stands in for the descriptor; or NULL. */
+    size_t view_size;
     Dwarf *dwarf;
     bool tried_dwarf;
     bool is_large_and_trusted; /* Only root or our own user can have written it. */
@@ -17,8 +20,15 @@ struct elf_file {
 };
 
 bool elf_file_open(struct elf_file *file, int fd);
+/* Takes a private mapping of the whole file, which may be NULL. */
+bool elf_file_open_view(struct elf_file *file, void *view, size_t size);
+/* A mapped file can change after it was checked, so another user's is read unless it is too large for that.
+ */
+bool elf_file_may_map(const struct stat *status);
 void elf_file_close(struct elf_file *file);
 
+/* Also gives its header. NULL where it has no name. */
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header);
 /* NULL where the section is absent or has no bytes in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 bool elf_file_has_section(const struct elf_file *file, const char *name);

@@ -1,5 +1,6 @@
 #include "target/linux/proc/files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 #include "base/alloc.h"
 #include "object/elf/elf.h"
 #include "space/module.h"
+#include "target/linux/proc/file_copy.h"
 
 /* From Linux 5.6; spelled out so that older headers will do. */
 enum { OPENAT2_CALL = 437, NO_MAGIC_LINKS = 0x02, STAY_IN_ROOT = 0x10 };
@@ -178,6 +180,27 @@ static bool build_id_is_loaded(struct process *process, const struct object *obj
     return strcmp(digits, object->build_id) == 0;
 }
 
+static bool header_is_loaded(struct process *process, int fd, uint64_t address)
+{
+    uint8_t loaded[1024], stored[sizeof loaded];
+    return memory_read(&process->memory, address, loaded, sizeof loaded) &&
+           pread(fd, stored, sizeof stored, 0) == sizeof stored && memcmp(loaded, stored, sizeof loaded) == 0;
+}
+
+/* Takes the descriptor. `is_same_file` counts where no build id can be compared. */
+static struct object *open_if_loaded(struct process *process, uint64_t base, int fd, bool is_same_file)
+{
+    struct object *object = elf_object_open(fd);
+    if (!object)
+        return NULL;
+    uint64_t offset = base ? object_build_id_offset(object) : 0;
+    bool is_loaded = offset && build_id_is_loaded(process, object, base + offset);
+    if (object->arch == process->arch && (is_loaded || (is_same_file && (!offset || process->has_ended))))
+        return object;
+    object_destroy(object);
+    return NULL;
+}
+
 /* Takes the descriptor. Devices are not compared, since overlayfs and btrfs show two for one file. */
 static struct object *open_if_mapped(struct process *process, const struct mapping *first, int fd)
 {
@@ -185,15 +208,60 @@ static struct object *open_if_mapped(struct process *process, const struct mappi
     if (fd < 0)
         return NULL;
     bool is_same_inode = fstat(fd, &status) == 0 && status.st_ino == first->inode;
-    struct object *object = elf_object_open(fd);
-    if (!object)
-        return NULL;
-    uint64_t offset = first->file_offset ? 0 : object_build_id_offset(object);
-    bool is_loaded = offset && build_id_is_loaded(process, object, first->start + offset);
-    if (object->arch == process->arch && (is_loaded || (is_same_inode && (!offset || process->has_ended))))
-        return object;
-    object_destroy(object);
-    return NULL;
+    int embedded = first->file_offset ? file_copy_embedded(fd, first->file_offset) : -1;
+    if (embedded < 0)
+        return open_if_loaded(process, first->file_offset ? 0 : first->start, fd, is_same_inode);
+    close(fd);
+    struct object *object = open_if_loaded(process, first->start, embedded, is_same_inode);
+    if (object)
+        object->offset_in_file = first->file_offset;
+    return object;
+}
+
+static bool holds_elf_header(struct process *process, const struct mapping *mapping)
+{
+    char magic[SELFMAG];
+    return memory_read(&process->memory, mapping->start, magic, SELFMAG) &&
+           memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* A memfd or a deleted file has no path, but the process may still have it open. */
+static struct object *open_through_descriptor(struct linux_process *process, const struct mapping *first)
+{
+    AUTO_CLOSE int folder = linux_process_open(process, "fd", O_PATH | O_DIRECTORY);
+    struct object *object = NULL;
+    id_vector numbers = {0};
+    procfs_list_ids(folder, ".", &numbers);
+    for (size_t i = 0; i < numbers.count && !object; i++) {
+        char name[16], link[PATH_MAX] = "";
+        snprintf(name, sizeof name, "%d", numbers.items[i]);
+        if (readlinkat(folder, name, link, sizeof link - 1) > 0 && strcmp(link, first->path) == 0)
+            object = open_if_mapped(&process->process, first,
+                                    open_if_regular(openat(folder, name, O_PATH | O_CLOEXEC)));
+    }
+    vector_deinit(&numbers);
+    return object;
+}
+
+static struct object *open_private_file(struct linux_process *process, const struct mapping *first,
+                                        const char *inner_path)
+{
+    enum { MAX_COPIED_SIZE = 1 << 30 };
+    int copy = file_copy_as_user(&process->status, process->root, inner_path + strspn(inner_path, "/"),
+                                 MAX_COPIED_SIZE);
+    return open_if_loaded(&process->process, first->start, copy,
+                          header_is_loaded(&process->process, copy, first->start));
+}
+
+int files_open_program(struct linux_process *process)
+{
+    int program = linux_process_open(process, "exe", O_RDONLY);
+    struct proc_status status;
+    if (program >= 0 || errno != EACCES || !procfs_read_status(process->folder, &status))
+        return program;
+    program = file_copy_as_user(&status, process->folder, "exe", sizeof(Elf64_Ehdr));
+    errno = EACCES;
+    return program;
 }
 
 static struct object *open_mapped_file(struct linux_process *process, const struct mapping *first,
@@ -211,7 +279,10 @@ static struct object *open_mapped_file(struct linux_process *process, const stru
     /* It was mapped before a chroot. */
     if (!object)
         object = open_if_mapped(base, first, open_as(process, AT_FDCWD, first->path, 0));
-    return object;
+    if (object || !holds_elf_header(base, first))
+        return object;
+    return ends_with(first->path, " (deleted)") ? open_through_descriptor(process, first)
+                                                : open_private_file(process, first, inner_path);
 }
 
 struct object *files_open_object(struct process *base, const struct mapping *first,

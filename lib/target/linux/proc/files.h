@@ -11,3 +11,5 @@ struct object *files_open_object(struct process *base, const struct mapping *fir
 int files_open(struct process *base, const char *path);
 bool files_remove(struct process *base, const char *path);
 bool files_describe(struct process *process, int fd, struct text *path, uint64_t *inode);
+/* At least the ELF header of the program that it runs. */
+int files_open_program(struct linux_process *process);

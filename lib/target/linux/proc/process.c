@@ -161,7 +161,7 @@ bool linux_process_load_image(struct linux_process *process)
 {
     process->abi = NULL;
     process->process.has_ended = !find_live_thread(process);
-    AUTO_CLOSE int program = linux_process_open(process, "exe", O_RDONLY);
+    AUTO_CLOSE int program = files_open_program(process);
     uint16_t machine;
     unsigned word_size;
     if (program < 0 || !files_refresh_identity(process))
