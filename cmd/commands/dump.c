@@ -1,135 +1,109 @@
-#include <inttypes.h>
-#include <jansson.h>
-#include <stdio.h>
-
-#include "base/text.h"
+#include "cmd/output/dump.h"
+#include "base/wait_kind.h"
 #include "cmd/session.h"
 
-struct dump {
+/* Where a thread waits for another, the blocked ones are read again a moment later. */
+struct reading {
+    struct sample sample;
+    unsigned agreements; /* Later readings with the same lock and owner. */
+    bool has_moved;
+};
+
+struct readings {
     struct profile_sink sink;
     struct profile profile;
-    VECTOR(struct sample) samples;
+    VECTOR(struct reading) list;
+    struct map indexes; /* From a thread to its place in the list + 1. */
+    bool were_repeated;
 };
 
-static const char *const state_names[] = {
-    [THREAD_RUNNING] = "running",
-    [THREAD_SLEEPING] = "sleeping",
-    [THREAD_UNINTERRUPTIBLE] = "uninterruptible",
-    [THREAD_STOPPED] = "stopped",
-};
+static void readings_deinit(struct readings *readings)
+{
+    vector_deinit(&readings->list);
+    map_deinit(&readings->indexes);
+    profile_deinit(&readings->profile);
+}
 
+/* A reading with no owner contradicts nothing: a collection may have had the thread in a signal handler. */
 static struct error *keep_sample(struct profile_sink *sink, const struct sample *sample)
 {
-    vector_push(&CONTAINER_OF(sink, struct dump, sink)->samples, *sample);
+    struct readings *readings = CONTAINER_OF(sink, struct readings, sink);
+    uint64_t *index = map_slot(&readings->indexes, sample->thread);
+    if (!*index) {
+        vector_push(&readings->list, {.sample = *sample});
+        *index = readings->list.count;
+        return NULL;
+    }
+    struct reading *reading = &readings->list.items[*index - 1];
+    readings->were_repeated = true;
+    if (!sample->owner)
+        return NULL;
+    if (!reading->sample.owner)
+        reading->sample = *sample;
+    else if (sample->lock == reading->sample.lock && sample->owner == reading->sample.owner)
+        reading->agreements++;
+    else
+        reading->has_moved = true;
     return NULL;
 }
 
-static const struct frame *leaf_of(const struct profile *profile, uint32_t stack)
+/* A runtime's sleep may be made of a condition, which is of no interest. */
+static bool is_only_sleeping(const struct profile *profile, const struct sample *sample)
 {
-    return &profile->frames.items[profile->stacks.items[stack].frame];
+    return sample->lock &&
+           !wait_kind_has_owner(profile_string(profile, profile->locks.items[sample->lock].kind)) &&
+           (stack_roles(profile, sample->stack) & ROLE_SLEEP);
 }
 
-static const char *module_path(const struct profile *profile, const struct frame *frame)
+static void print(const struct options *options, const struct readings *readings)
 {
-    return profile_string(profile, profile->modules.items[frame->module].path);
-}
-
-static void print_thread(const struct profile *profile, const struct sample *sample)
-{
-    const struct profile_thread *thread = &profile->threads.items[sample->thread];
-    printf("Thread %d \"%s\" (%s)\n", thread->id, profile_string(profile, thread->name),
-           state_names[sample->state]);
-    for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].parent) {
-        const struct frame *frame = leaf_of(profile, stack);
-        printf("    %s%s", profile_string(profile, frame->name), frame->inlined ? " [inlined]" : "");
-        if (frame->file)
-            printf(" at %s:%" PRIu32, profile_string(profile, frame->file), frame->line);
-        else if (frame->module && !frame->nameless)
-            printf(" in %s", path_basename(module_path(profile, frame)));
-        putchar('\n');
+    const struct profile *profile = &readings->profile;
+    struct dump dump = {.profile = profile};
+    sample_vector confirmed = {0};
+    vector_for_each (reading, &readings->list) {
+        vector_push(&dump.threads, reading->sample);
+        if (is_only_sleeping(profile, &reading->sample))
+            vector_last(&dump.threads).lock = 0;
+        if (!readings->were_repeated || (reading->agreements && !reading->has_moved))
+            vector_push(&confirmed, reading->sample);
     }
-}
-
-static json_t *frame_as_json(const struct profile *profile, const struct frame *frame)
-{
-    static const char *const kinds[] = {
-        [FRAME_NATIVE] = "native", [FRAME_MANAGED] = "managed", [FRAME_WAIT] = "wait",
-        [FRAME_MARKER] = "marker", [FRAME_KERNEL] = "kernel",   [FRAME_SUBJECT] = "subject"};
-    json_t *json = json_pack("{ss ss sb}", "name", profile_string(profile, frame->name), "kind",
-                             kinds[frame->kind], "inlined", frame->inlined);
-    if (frame->file) {
-        json_object_set_new(json, "file", json_string(profile_string(profile, frame->file)));
-        json_object_set_new(json, "line", json_integer(frame->line));
-    }
-    if (frame->module) {
-        json_object_set_new(json, "module", json_string(module_path(profile, frame)));
-        json_object_set_new(json, "address", json_sprintf("0x%" PRIx64, frame->address));
-    }
-    return json;
-}
-
-static json_t *thread_as_json(const struct profile *profile, const struct sample *sample)
-{
-    const struct profile_thread *thread = &profile->threads.items[sample->thread];
-    json_t *frames = json_array();
-    bool is_complete = true;
-    for (uint32_t stack = sample->stack; stack; stack = profile->stacks.items[stack].parent) {
-        const struct frame *frame = leaf_of(profile, stack);
-        is_complete = frame->kind != FRAME_MARKER || frame->nameless;
-        json_array_append_new(frames, frame_as_json(profile, frame));
-    }
-    return json_pack("{si ss ss sb so}", "id", thread->id, "name", profile_string(profile, thread->name),
-                     "state", state_names[sample->state], "complete", is_complete, "frames", frames);
-}
-
-static void print_json(const struct dump *dump)
-{
-    const struct profile *profile = &dump->profile;
-    json_t *threads = json_array();
-    vector_for_each (sample, &dump->samples)
-        json_array_append_new(threads, thread_as_json(profile, sample));
-    json_t *json = json_pack("{si ss so}", "pid", profile->threads.items[0].pid, "command",
-                             profile_string(profile, profile->settings.command), "threads", threads);
-    json_dumpf(json, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(json);
-}
-
-static void print_text(const struct dump *dump)
-{
-    const struct profile *profile = &dump->profile;
-    printf("Process %d: %s\n", profile->threads.items[0].pid,
-           profile_string(profile, profile->settings.command));
-    vector_for_each (sample, &dump->samples) {
-        putchar('\n');
-        print_thread(profile, sample);
-    }
+    dump.deadlocks = deadlocks_find(profile, &confirmed);
+    if (!options->threads.count)
+        dump.exhausted_pool = thread_groups_of_exhausted_pool(profile, &dump.threads);
+    if (options_has(options, OPTION_GROUP))
+        dump.groups = thread_groups_find(profile, &dump.threads);
+    (options_has(options, OPTION_JSON) ? dump_print_json : dump_print_text)(&dump);
+    vector_deinit(&confirmed);
+    vector_deinit(&dump.threads);
+    deadlocks_deinit(&dump.deadlocks);
+    thread_groups_deinit(&dump.exhausted_pool);
+    thread_groups_deinit(&dump.groups);
 }
 
 static struct error *run(const struct options *options, int *status)
 {
-    struct dump dump = {{keep_sample}};
-    profile_init(&dump.profile);
-    struct session_hooks hooks = {.sink = &dump.sink, .result_on_stdout = true, .snapshot = true};
-    struct error *error = session_run(options, &dump.profile, &hooks, status);
-    if (!error && !dump.samples.count)
-        error = error_create(options->threads.count
-                                 ? "no thread of process %d matches -t; leave it out to list them"
-                                 : "process %d ended before it could be read",
-                             options->pid);
-    if (!error)
-        (options_has(options, OPTION_JSON) ? print_json : print_text)(&dump);
-    vector_deinit(&dump.samples);
-    profile_deinit(&dump.profile);
-    return error;
+    CLEANUP(readings_deinit) struct readings readings = {.sink = {.sample = keep_sample}};
+    profile_init(&readings.profile);
+    struct session_hooks hooks = {.sink = &readings.sink, .result_on_stdout = true, .snapshot = true};
+    TRY(session_run(options, &readings.profile, &hooks, status));
+    if (!readings.list.count && options->core)
+        return error_create("no thread in %s matches -t; leave it out to list them", options->core);
+    if (!readings.list.count)
+        return error_create(options->threads.count
+                                ? "no thread of process %d matches -t; leave it out to list them"
+                                : "process %d ended before it could be read",
+                            options->pid);
+    print(options, &readings);
+    return NULL;
 }
 
 const struct command dump_command = {
     .name = "dump",
     .operands = "[options] (-p PID | --core FILE)",
     .summary = "Print every thread's stack, now",
-    .details = "Stacks are printed innermost frame first. Blocked threads are read without being woken.",
+    .details = "Stacks are printed innermost frame first. Blocked threads are read without being woken.\n"
+               "Each says what it waits for and who holds that. Deadlocks come last.",
     .options = OPTION_PID | OPTION_CORE | OPTION_SAVE_REPLAY | OPTION_THREAD | OPTION_ENGINE | OPTION_UNWIND |
-               OPTION_MONO | OPTION_RUNTIMES | OPTION_SYMBOLS | OPTION_JSON,
+               OPTION_MONO | OPTION_RUNTIMES | OPTION_SYMBOLS | OPTION_GROUP | OPTION_JSON,
     .run = run,
 };

@@ -1,9 +1,9 @@
 #include "analysis/contention.h"
 
+#include "analysis/thread_groups.h"
 #include "analysis/wait_text.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/wait_kind.h"
 
 enum { MAX_ENTRIES = 1 << 17, DESCRIBED_LOCKS = 3, LOCK_SHIFT = 32 };
@@ -117,14 +117,6 @@ void contention_keep_stacks(struct contention *contention, struct stack_compacti
     keep_weights(&contention->waiters, compaction);
 }
 
-static uint64_t hash_names(const struct profile *profile, uint32_t stack)
-{
-    uint64_t hash = 0;
-    for (; stack; stack = profile->stacks.items[stack].parent)
-        hash = mix_bits(hash + 1) ^ profile->frames.items[profile->stacks.items[stack].frame].name;
-    return hash;
-}
-
 static int compare_stacks(const void *left_pointer, const void *right_pointer)
 {
     const struct contention_stack *left = left_pointer, *right = right_pointer;
@@ -141,7 +133,7 @@ static size_t rank_stacks(const struct profile *profile, const struct map *weigh
         uint32_t stack = (uint32_t)entry->key;
         if (entry->key >> LOCK_SHIFT != lock || !stack)
             continue;
-        uint64_t *place = map_slot(&places, hash_names(profile, stack));
+        uint64_t *place = map_slot(&places, stack_hash_of_names(profile, stack));
         if (!*place) {
             vector_push(&stacks, {.stack = stack});
             *place = stacks.count;

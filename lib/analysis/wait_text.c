@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BRIEF_FRAMES = 5, BRIEF_WIDTH = 150 };
+enum { FEWEST_FRAMES = 3, BRIEF_FRAMES = 5, BRIEF_WIDTH = 150, LONG_NAME = 60 };
 
 void describe_lock(const struct profile *profile, uint32_t lock, struct text *text)
 {
@@ -21,33 +21,70 @@ void describe_thread(const struct profile *profile, uint32_t thread, struct text
                 (int)profile->threads.items[thread].id);
 }
 
-/* Frames that say little: the runtime's nameless functions and wrappers, and the C library's insides. */
+static const struct frame *leaf_of(const struct profile *profile, uint32_t stack)
+{
+    return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
+/* Frames that say little: nameless functions, wrappers, and a library's insides. */
 static bool is_plumbing(const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name);
-    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "__") ||
-           starts_with(name, "System_Threading_ExecutionContext_") ||
-           starts_with(name, "System_Threading_ThreadHelper_") ||
-           starts_with(name, "System.Threading.ExecutionContext:") ||
-           starts_with(name, "System.Threading.ThreadHelper:") ||
-           (frame->inlined && frame->module &&
-            starts_with(profile_module_name(profile, frame->module), "libc."));
+    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "wrapper_") || starts_with(name, "__");
+}
+
+static bool is_standard_library(const struct profile *profile, const struct frame *frame)
+{
+    static const char *const prefixes[] = {"System.", "System_", "java.", "jdk.", "sun.", "std::", "runtime."};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (starts_with(profile_string(profile, frame->name), prefixes[i]))
+            return true;
+    return frame->module && starts_with(profile_module_name(profile, frame->module), "libc.");
+}
+
+typedef VECTOR(const char *) name_vector;
+
+/* Of a run of a standard library's frames, only the function that the program called tells something. */
+static name_vector list_telling_names(const struct profile *profile, uint32_t stack)
+{
+    name_vector names = {0};
+    const char *called = NULL;
+    if (stack)
+        vector_push(&names, profile_string(profile, leaf_of(profile, stack)->name));
+    while ((stack = profile->stacks.items[stack].parent) && names.count < BRIEF_FRAMES) {
+        const struct frame *frame = leaf_of(profile, stack);
+        const char *name = profile_string(profile, frame->name);
+        if (is_plumbing(profile, frame))
+            continue;
+        if (is_standard_library(profile, frame)) {
+            called = names.count == 1 ? name : NULL;
+            continue;
+        }
+        if (called)
+            vector_push(&names, called);
+        called = NULL;
+        vector_push(&names, name);
+    }
+    if (called)
+        vector_push(&names, called);
+    return names;
+}
+
+/* A long name loses its parameters. */
+static size_t shown_length(const char *name)
+{
+    const char *parameters = strlen(name) > LONG_NAME ? strchr(name + 1, '(') : NULL;
+    return parameters ? (size_t)(parameters - name) - (parameters[-1] == ' ') : strlen(name);
 }
 
 void describe_stack(const struct profile *profile, uint32_t stack, struct text *text)
 {
-    const char *shown[BRIEF_FRAMES];
-    size_t count = 0, width = 0;
-    for (; stack && count < BRIEF_FRAMES; stack = profile->stacks.items[stack].parent) {
-        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
-        if (count && is_plumbing(profile, frame))
-            continue;
-        const char *name = profile_string(profile, frame->name);
-        width += strlen(name);
-        if (count >= 2 && width > BRIEF_WIDTH)
+    name_vector names = list_telling_names(profile, stack);
+    size_t count = 0;
+    for (size_t width = 0; count < names.count; count++)
+        if ((width += shown_length(names.items[count])) > BRIEF_WIDTH && count >= FEWEST_FRAMES)
             break;
-        shown[count++] = name;
-    }
     while (count--)
-        text_printf(text, "%s%s", shown[count], count ? " > " : "");
+        text_printf(text, "%.*s%s", (int)shown_length(names.items[count]), names.items[count], count ? " > " : "");
+    vector_deinit(&names);
 }

@@ -92,6 +92,7 @@ static void process_ended(struct target_listener *listener, struct process *proc
     vector_deinit(&watched->code_locations);
     string_table_deinit(&watched->counter_names);
     map_deinit(&watched->counter_values);
+    map_deinit(&watched->stacks);
     free(watched);
     process->observer = NULL;
 }
@@ -136,7 +137,7 @@ static void thread_ended(struct target_listener *listener, struct target_thread 
     vector_deinit(&watched->walked);
     vector_deinit(&watched->sent);
     free(watched->full_name);
-    free(watched->wait);
+    waits_forget_thread(thread);
     free(watched);
     thread->observer = NULL;
 }
@@ -222,7 +223,7 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     watched->is_whole = walk_locations(collector, process, &watched->walked);
     walk_locations_add_kernel(collector, capture, &watched->walked);
     watched->is_sent = false;
-    waits_note_walk(collector, process, watched, capture);
+    waits_note_walk(collector, thread, capture);
     runtimes_set_thread(process->runtimes, NULL);
     ask_for_full_name(collector, thread, capture->time);
 

@@ -3,9 +3,16 @@
 
 #include "base/map.h"
 #include "base/string_table.h"
+#include "runtime/common/seen_stack.h"
 #include "runtime/runtimes.h"
 
 typedef VECTOR(uint32_t) location_vector;
+
+struct owner_reading {
+    uint64_t time;
+    int32_t own_id, id;  /* In the process's PID namespace and in ours; or an OWNER value. */
+    uint64_t walk_count; /* The owner's. */
+};
 
 struct watched_process {
     uint64_t image; /* Differs for each process, and after an exec. */
@@ -17,14 +24,21 @@ struct watched_process {
     struct string_table counter_names;
     struct map counter_values;
     bool has_unknown_code;
+    struct map stacks;       /* From each thread's own id to its `stack`. In wall mode only. */
+    uint64_t shared_address; /* Of the lock whose owner was read last. */
+    struct owner_reading shared_reading;
 };
 
 /* The lock that a thread was last seen to wait for. */
 struct watched_wait {
-    struct runtime *runtime; /* That knows the lock; NULL where there is none. */
+    struct runtime *runtime; /* That knows the lock. */
     struct lock_wait lock;
     uint64_t image;  /* The process's, which tells whether `runtime` still lives. */
     uint32_t number; /* As the main thread knows it. */
+    uint64_t sp;
+    bool has_owner, is_unread;
+    struct owner_reading reading;
+    uint64_t change_time; /* When the owner last changed. */
 };
 
 struct watched_thread {
@@ -36,4 +50,8 @@ struct watched_thread {
     char *full_name;                       /* Or NULL. */
     uint64_t naming_time, naming_interval; /* When a runtime is next asked for that. */
     struct watched_wait *wait;             /* Or NULL. */
+    struct seen_stack stack;
+    uint64_t walk_count;
+    int32_t id;
+    uint32_t listed_id; /* Its key in the process's `stacks`. */
 };
