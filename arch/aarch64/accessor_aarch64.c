@@ -38,6 +38,10 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
         decode_address(address, bits, step);
     } else if ((bits & 0x3fc00000) == 0x39400000) {
         decode_load(bits, step);
+    } else if ((bits & 0xffc00000) == 0xf9000000) { /* str, which has the form of ldr. */
+        decode_load(bits, step);
+        step->kind = STEP_STORE;
+        step->stored = bits & 31;
     } else if (instruction.effect_count == 1 && effect->kind == EFFECT_MOVE && !instruction.clobbered) {
         step->kind = STEP_ADD;
         step->base = effect->base;

@@ -17,11 +17,32 @@ static struct value operand(const struct arch *arch, const struct value *values,
     return value;
 }
 
+/* Unoptimised code puts its argument in a slot of its frame, and loads it from there. */
+struct spill {
+    uint8_t base;
+    uint64_t offset;
+    struct value value;
+};
+
+static void follow_spill(struct spill *spill, const struct value *values, struct accessor_step *step,
+                         struct value *value)
+{
+    if (step->kind == STEP_STORE && value->kind == VALUE_UNKNOWN && step->stored < REGISTER_COUNT &&
+        values[step->stored].kind == VALUE_ARGUMENT && spill->value.kind == VALUE_UNKNOWN) {
+        *spill = (struct spill){.base = step->base, .offset = step->offset, .value = values[step->stored]};
+    } else if (step->kind == STEP_LOAD && spill->value.kind != VALUE_UNKNOWN && step->base == spill->base &&
+               step->offset == spill->offset) {
+        step->kind = STEP_ADD;
+        *value = spill->value;
+    }
+}
+
 void accessor_read(const struct arch *arch, const struct accessor_decoder *decoder, struct memory *code,
                    uint64_t function, struct accessor *accessor)
 {
     *accessor = (struct accessor){0};
     struct value values[REGISTER_COUNT] = {0};
+    struct spill spill = {0};
     values[decoder->argument].kind = VALUE_ARGUMENT;
     for (int i = 0; i < MAX_INSTRUCTIONS && accessor->load_count < ACCESSOR_MAX_LOADS; i++) {
         struct accessor_step step = {.target = ACCESSOR_NO_REGISTER, .base = ACCESSOR_NO_REGISTER};
@@ -34,6 +55,7 @@ void accessor_read(const struct arch *arch, const struct accessor_decoder *decod
             return;
         }
         struct value value = operand(arch, values, &step);
+        follow_spill(&spill, values, &step, &value);
         if (step.kind == STEP_LOAD && value.kind != VALUE_UNKNOWN)
             accessor->loads[accessor->load_count++] =
                 (struct accessor_load){value.number, step.load_size, value.kind == VALUE_ARGUMENT};

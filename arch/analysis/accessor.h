@@ -23,9 +23,10 @@ struct accessor {
 
 /* One instruction, as far as it matters here. Registers have their DWARF numbers. */
 struct accessor_step {
-    enum { STEP_OTHER, STEP_ADD, STEP_LOAD, STEP_CALL, STEP_RETURN } kind;
+    enum { STEP_OTHER, STEP_ADD, STEP_LOAD, STEP_STORE, STEP_CALL, STEP_RETURN } kind;
     uint8_t size, load_size;
     uint8_t target, base; /* target = base + offset, or what is there. Without a base, offset is absolute. */
+    uint8_t stored;       /* The register whose whole word a STEP_STORE puts at base + offset. */
     uint64_t offset;
     uint32_t clobbered;
 };

@@ -64,6 +64,11 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
     case ARM_INS_MOV:
         decode_add(detail, instruction.id != ARM_INS_MOV, pc, step);
         break;
+    case ARM_INS_STR:
+        decode_load(code, &instruction, pc, 4, step);
+        step->kind = step->kind == STEP_LOAD ? STEP_STORE : STEP_OTHER;
+        step->stored = (uint8_t)arm_register_number(detail->operands[0].reg);
+        return true;
     case ARM_INS_LDR:
     case ARM_INS_LDRH:
     case ARM_INS_LDRB:

@@ -33,7 +33,14 @@ static bool decode_address(const cs_insn *instruction, const x86_op_mem *memory,
 static void decode_move(const cs_insn *instruction, struct accessor_step *step)
 {
     const cs_x86_op *source = &instruction->detail->x86.operands[1];
-    if (source->type == X86_OP_MEM && decode_address(instruction, &source->mem, step)) {
+    const cs_x86_op *target = &instruction->detail->x86.operands[0];
+    if (target->type == X86_OP_MEM) {
+        if (source->type != X86_OP_REG || source->size != 8 ||
+            !decode_address(instruction, &target->mem, step))
+            return;
+        step->kind = STEP_STORE;
+        step->stored = dwarf_number(source->reg);
+    } else if (source->type == X86_OP_MEM && decode_address(instruction, &source->mem, step)) {
         step->kind = instruction->id == X86_INS_LEA ? STEP_ADD : STEP_LOAD;
         step->load_size = source->size;
     } else if (source->type == X86_OP_REG && source->size == 8) {
@@ -60,6 +67,13 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
         break;
     case X86_INS_CALL:
         step->kind = STEP_CALL;
+        break;
+    case X86_INS_ADD:
+        if (step->target != ACCESSOR_NO_REGISTER && detail->operands[1].type == X86_OP_IMM) {
+            step->kind = STEP_ADD;
+            step->base = step->target;
+            step->offset = (uint64_t)detail->operands[1].imm;
+        }
         break;
     case X86_INS_MOV:
     case X86_INS_MOVZX:
