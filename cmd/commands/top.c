@@ -71,15 +71,17 @@ static struct error *run(const struct options *options, int *status)
     CLEANUP(profile_deinit) struct profile profile;
     profile_init(&profile);
     struct top top = {
-        .hooks = {&top.report.sink, idle, finish, .result_on_stdout = true,
+        .hooks = {.sink = &top.report.sink,
+                  .idle = idle,
+                  .finish = finish,
+                  .result_on_stdout = true,
                   .owns_terminal = isatty(STDOUT_FILENO)},
         .view.live = &top.report,
         .interval = options->interval ?: SECOND,
         .launched = options->command,
     };
-    report_init(&top.report, &profile, DETAIL_TOTALS);
-    top.report.style = output_label_style(options);
-    struct error *error = session_run(options, &profile, &top.hooks, status);
+    struct error *error = output_init_report(&top.report, options, &profile, DETAIL_TOTALS)
+                              ?: session_run(options, &profile, &top.hooks, status);
     screen_close();
     top_view_deinit(&top.view);
     report_deinit(&top.report);
@@ -93,6 +95,6 @@ const struct command top_command = {
     .details = "Keys: q quit, s sort by self, total or name, p pause, t next thread, / filter threads,\n"
                "Esc all threads, r reset the counts, arrows and page keys scroll.\n"
                "Where stdout is no terminal, it prints a snapshot every second, or every --interval.",
-    .options = OPTIONS_SAMPLING | OPTION_MODE | OPTION_LINES | OPTION_INTERVAL,
+    .options = OPTIONS_SAMPLING | OPTION_MODE | OPTION_LINES | OPTION_INTERVAL | OPTIONS_FILTERING,
     .run = run,
 };

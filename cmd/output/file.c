@@ -58,13 +58,18 @@ static void remove_draft_and_die(int number)
  */
 static void remove_on_interrupt(const char *path)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     draft_to_remove = path;
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
         struct sigaction old;
         if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
             signal(numbers[i], remove_draft_and_die);
     }
+}
+
+void output_file_end_with_reader(void)
+{
+    signal(SIGPIPE, SIG_DFL);
 }
 
 static void forget_draft_name(struct output_file *file)
@@ -148,7 +153,8 @@ static bool is_stdout(const char *path)
 static struct error *check_destination(struct output_file *file, const char *path)
 {
     if (!path || strcmp(path, "-") == 0 || is_stdout(path)) {
-        *file = (struct output_file){"standard output", .existing = -1, .stream = stdout, .published = true};
+        *file = (struct output_file){
+            .name = "standard output", .existing = -1, .stream = stdout, .published = true};
         return (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY ? write_error(file, EBADF) : NULL;
     }
     if (!*path)

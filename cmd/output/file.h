@@ -16,6 +16,9 @@ struct error *output_file_create(const char *path, struct output_file **file);
 /* Drops a draft that was not published. */
 void output_file_destroy(struct output_file *file);
 
+/* For a command with no target to leave in order: as with cat, a pipe's closing ends it without a word. */
+void output_file_end_with_reader(void);
+
 bool output_file_is_stdout(const struct output_file *file);
 bool output_file_is_terminal(const struct output_file *file);
 /* Starts the draft on first use. */

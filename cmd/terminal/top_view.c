@@ -24,15 +24,12 @@ static void rebuild(struct top_view *view)
     const char *patterns[] = {view->filter.length ? view->filter.data : NULL, NULL};
     CLEANUP(tally_deinit) struct tally chosen;
     tally_init(&chosen);
-    vector_for_each (row, &view->frozen.rows) {
-        const struct profile_thread *thread = &profile->threads.items[row->thread];
-        if (thread_filter_matches(patterns, thread->id, thread->is_main,
-                                  profile_string(profile, thread->name)))
+    vector_for_each (row, &view->frozen.rows)
+        if (thread_filter_takes(patterns, profile, row->thread))
             tally_add(&chosen, row->thread, row->stack, row->weight);
-    }
     function_table_deinit(&view->table);
     call_tree_deinit(&view->tree);
-    call_tree_init(&view->tree, profile, &chosen, view->live->style);
+    call_tree_init(&view->tree, profile, &chosen, function_style(view->live));
     function_table_init(&view->table, &view->tree, view->order);
 }
 
@@ -61,7 +58,7 @@ static void choose_next_thread(struct top_view *view)
     const struct profile *profile = view->live->profile;
     const char *next = "";
     vector_for_each (row, &view->frozen.rows) {
-        const char *name = profile_string(profile, profile->threads.items[row->thread].name);
+        const char *name = profile_thread_label(profile, row->thread);
         if (strcmp(name, text_string(&view->filter)) > 0 && (!*next || strcmp(name, next) < 0))
             next = name;
     }
@@ -72,6 +69,7 @@ static void start_again(struct top_view *view)
 {
     tally_deinit(&view->live->tally);
     tally_init(&view->live->tally);
+    view->live->left_out = 0;
     view->live->from = view->live->profile->settings.duration;
     view->paused = false;
     top_view_update(view);
@@ -154,7 +152,7 @@ static void draw_header(const struct top_view *view)
         [ORDER_BY_SELF] = "self", [ORDER_BY_TOTAL] = "total", [ORDER_BY_NAME] = "name"};
     struct profile_settings settings = view->live->profile->settings;
     settings.duration = view->frozen_time;
-    AUTO_FREE char *description = describe_run(&settings, view->tree.nodes.items[0].total, view->live->from);
+    AUTO_FREE char *description = describe_run(view->live, &settings, view->tree.nodes.items[0].total);
     AUTO_TEXT line = {0};
     screen_put_line(0, LINE_BOLD, report_title(view->live));
     screen_put_line(1, LINE_PLAIN, description);
@@ -181,6 +179,7 @@ void top_view_draw(struct top_view *view, bool repaint)
     if (!count)
         screen_put_line(HEADER_ROWS + 1, LINE_PLAIN,
                         view->frozen.rows.count ? "  No thread matches; Esc shows all."
+                        : view->live->left_out  ? "  No frame matches --focus yet."
                         : view->live->profile->settings.wall
                             ? "  No samples yet."
                             : "  No samples yet; -m wall shows waiting too.");

@@ -2,9 +2,10 @@
 #include "format/format.h"
 #include "format/tables.h"
 
-void write_flat(const struct report *report, FILE *stream)
+struct error *write_flat(const struct report *report, FILE *stream)
 {
     AUTO_FREE char *description = report_describe(report);
     fprintf(stream, "%s\n%s\n\n", report_title(report), description);
     write_function_table(report, SIZE_MAX, stream);
+    return NULL;
 }

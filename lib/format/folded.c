@@ -70,7 +70,8 @@ static void push_children(struct folder *folder, uint32_t parent, size_t prefix_
                 *map_slot(&counts_before, leaf) += folder->before[child];
         }
         if (nodes[child].first_child)
-            vector_push(&folder->pending, {xasprintf("%s;", label), prefix_length, child});
+            vector_push(&folder->pending,
+                        {.text = xasprintf("%s;", label), .prefix_length = prefix_length, .node = child});
     }
     map_for_each (count, &counts) {
         struct text leaf = {0};
@@ -78,16 +79,31 @@ static void push_children(struct folder *folder, uint32_t parent, size_t prefix_
         if (folder->before)
             text_printf(&leaf, " %" PRIu64, *map_slot(&counts_before, count->key));
         text_printf(&leaf, " %" PRIu64 "\n", count->value);
-        vector_push(&folder->pending, {text_take(&leaf), prefix_length, 0});
+        vector_push(&folder->pending, {.text = text_take(&leaf), .prefix_length = prefix_length});
     }
     size_t added = folder->pending.count - first;
     if (added > 1)
         qsort(folder->pending.items + first, added, sizeof *folder->pending.items, compare_backwards);
 }
 
-void write_folded_lines(const struct call_tree *tree, const uint64_t *before, FILE *stream)
+static double measure(const struct call_tree *tree, const uint64_t *before)
 {
-    struct folder folder = {tree, before};
+    AUTO_FREE uint32_t *label_lengths = call_tree_label_lengths(tree);
+    AUTO_FREE uint64_t *line_lengths = xcalloc(tree->nodes.count, sizeof *line_lengths);
+    double size = 0;
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        line_lengths[i] = line_lengths[node->parent] + label_lengths[node->label] + 1;
+        size += node->self || (before && before[i]) ? (double)line_lengths[i] + 2 : 0;
+    }
+    return size;
+}
+
+struct error *write_folded_lines(const struct call_tree *tree, const uint64_t *before, uint64_t size_limit,
+                                 FILE *stream)
+{
+    TRY(check_output_size(measure(tree, before), size_limit));
+    struct folder folder = {.tree = tree, .before = before};
     AUTO_TEXT line = {0};
     push_children(&folder, 0, 0);
     while (folder.pending.count) {
@@ -104,13 +120,14 @@ void write_folded_lines(const struct call_tree *tree, const uint64_t *before, FI
     }
     vector_deinit(&folder.pending);
     string_table_deinit(&folder.leaves);
+    return NULL;
 }
 
-void write_folded(const struct report *report, FILE *stream)
+struct error *write_folded(const struct report *report, FILE *stream)
 {
     struct label_style style = report->style;
     style.folded = true;
     AUTO_CALL_TREE tree;
     call_tree_init(&tree, report->profile, &report->tally, style);
-    write_folded_lines(&tree, NULL, stream);
+    return write_folded_lines(&tree, NULL, report->size_limit, stream);
 }

@@ -4,14 +4,20 @@
 #include <strings.h>
 
 static const struct format formats[] = {
-    {"folded", ".folded", write_folded},
-    {"tree", ".txt", write_tree},
-    {"flat", NULL, write_flat},
-    {"html", ".html", write_html, DETAIL_STALLS},
-    {"svg", ".svg", write_svg},
-    {"speedscope", ".speedscope.json", write_speedscope, DETAIL_TIMES},
-    {"pprof", ".pb.gz", write_pprof, .binary = true},
-    {"recording", ".unspool", .binary = true},
+    {.name = "folded", .extension = ".folded", .write = write_folded},
+    {.name = "tree", .extension = ".txt", .write = write_tree},
+    {.name = "flat", .write = write_flat},
+    {.name = "source", .write = write_source},
+    {.name = "html", .extension = ".html", .write = write_html, .detail = DETAIL_STALLS},
+    {.name = "svg", .extension = ".svg", .write = write_svg},
+    {.name = "speedscope",
+     .extension = ".speedscope.json",
+     .write = write_speedscope,
+     .detail = DETAIL_TIMES},
+    {.name = "firefox", .extension = ".firefox.json", .write = write_firefox, .detail = DETAIL_STALLS},
+    {.name = "trace", .extension = ".trace.json", .write = write_trace, .detail = DETAIL_STALLS},
+    {.name = "pprof", .extension = ".pb.gz", .write = write_pprof, .binary = true},
+    {.name = "recording", .extension = ".unspool", .binary = true},
 };
 
 static bool has_extension(const char *path, const char *extension)
@@ -32,4 +38,24 @@ struct error *format_choose(const char *name, const char *path, const struct for
     }
     *format = &formats[0];
     return name ? error_usage("'%s' is no format; choose from %s", name, names.data) : NULL;
+}
+
+const char *format_advice(const char *path)
+{
+    static const struct {
+        const char *extensions[6], *advice;
+    } lookalikes[] = {
+        {.extensions = {".json", ".json.gz"}, .advice = "-f speedscope, -f firefox or -f trace"},
+        {.extensions = {".pprof", ".prof", ".pb", ".pprof.gz"}, .advice = "-f pprof"},
+        {.extensions = {".trace", ".perfetto", ".pftrace"}, .advice = "-f trace"},
+        {.extensions = {".speedscope"}, .advice = "-f speedscope"},
+        {.extensions = {".htm"}, .advice = "-f html"},
+        {.extensions = {".png", ".jpg", ".pdf"}, .advice = "-f svg"},
+        {.extensions = {".data", ".gz", ".zst"}, .advice = "-f recording"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(lookalikes); i++)
+        for (const char *const *extension = lookalikes[i].extensions; *extension; extension++)
+            if (has_extension(path, *extension))
+                return lookalikes[i].advice;
+    return NULL;
 }

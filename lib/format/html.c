@@ -1,153 +1,184 @@
-/* One offline page: the files of page/ around the profile as JSON. page/profile.js describes that. */
+/* One offline page: the files of page/ around the profile as JSON. */
 #include <inttypes.h>
 
-#include "analysis/time_split.h"
+#include "analysis/filter_names.h"
+#include "analysis/filter_origin.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "format/escape.h"
 #include "format/format.h"
+#include "format/html_page.h"
 #include "format/shade.h"
 
 extern const unsigned char page_before_profile[], page_after_profile[];
 
-struct page {
-    const struct report *report;
-    const struct profile *profile;
-    FILE *stream;
-    struct call_tree tree; /* Its labels go on to hold the page's other strings. */
-    uint32_t *numbers;     /* Each node's place in the page's order. */
-};
+static const char *json_boolean(bool value)
+{
+    return value ? "true" : "false";
+}
+
+static void put_heading(const struct page *page, const char *title, const char *const *facts, size_t count)
+{
+    fputs("\"title\":", page->stream);
+    put_json_string(page->stream, title);
+    fputs(",\"facts\":[", page->stream);
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? "," : "", page->stream);
+        put_json_string(page->stream, facts[i] ?: "");
+    }
+    putc(']', page->stream);
+}
+
+static void put_run_facts(const struct page *page)
+{
+    const struct profile_settings *settings = &page->profile->settings;
+    AUTO_FREE char *description = report_describe(page->report);
+    AUTO_FREE char *engine = xasprintf("%s engine", profile_string(page->profile, settings->engine));
+    const char *facts[] = {description, settings->engine ? engine : "",
+                           profile_string(page->profile, settings->arch)};
+    put_heading(page, report_title(page->report), facts, ARRAY_SIZE(facts));
+    /* Folded text does not say which frames are managed, so a split of it would mislead. */
+    fprintf(page->stream,
+            ",\"comparison\":null,\"started\":%" PRIu64 ",\"timed\":%s,\"period\":%.3f,\"hasSplit\":%s",
+            settings->start_time / MILLISECOND, json_boolean(has_times(settings)),
+            (double)time_per_weight(settings) / MICROSECOND,
+            json_boolean(page->report->saw_runtime && time_per_weight(settings)));
+}
+
+static void put_comparison_facts(const struct page *page)
+{
+    const struct comparison *comparison = page->comparison;
+    AUTO_FREE char *before = comparison_describe_run(comparison, BEFORE);
+    AUTO_FREE char *after = comparison_describe_run(comparison, AFTER);
+    AUTO_FREE char *advice = comparison_advice(comparison);
+    const char *facts[] = {before, after, advice};
+    put_heading(page, comparison->by_time ? "Difference by time" : "Difference by share", facts,
+                ARRAY_SIZE(facts));
+    fprintf(page->stream,
+            ",\"comparison\":{\"unit\":\"%s\",\"scales\":[%.17g,%.17g],\"totals\":[%" PRIu64 ",%" PRIu64 "]},"
+            "\"started\":0,\"timed\":false,\"period\":0,\"hasSplit\":false",
+            comparison_unit(comparison), comparison_scale(comparison, BEFORE),
+            comparison_scale(comparison, AFTER), comparison->runs[BEFORE].report.tally.total,
+            comparison->runs[AFTER].report.tally.total);
+}
 
 static void put_facts(const struct page *page)
 {
+    const struct report *report = page->report;
     const struct profile_settings *settings = &page->profile->settings;
-    FILE *stream = page->stream;
-    AUTO_FREE char *description = report_describe(page->report);
-    AUTO_FREE char *engine = xasprintf("%s engine", profile_string(page->profile, settings->engine));
-    fputs("\"title\":", stream);
-    put_json_string(stream, report_title(page->report));
-    fputs(",\"facts\":[", stream);
-    put_json_string(stream, description);
-    putc(',', stream);
-    put_json_string(stream, settings->engine ? engine : "");
-    putc(',', stream);
-    put_json_string(stream, profile_string(page->profile, settings->arch));
-    fprintf(stream, "],\"started\":%" PRIu64 ",\"from\":%" PRIu64 ",\"to\":%" PRIu64 ",\"period\":%.3f",
-            settings->start_time / MILLISECOND, page->report->from / MICROSECOND,
-            settings->duration / MICROSECOND + 1, (double)settings->period / MICROSECOND);
-    fprintf(stream, ",\"wall\":%s", settings->wall ? "true" : "false");
+    (page->comparison ? put_comparison_facts : put_run_facts)(page);
+    fprintf(page->stream,
+            ",\"from\":%" PRIu64 ",\"to\":%" PRIu64 ",\"wall\":%s,\"noun\":\"%s\",\"grouping\":\"%s\"",
+            report->from / MICROSECOND, settings->duration / MICROSECOND + 1, json_boolean(settings->wall),
+            weight_noun(page->profile, settings),
+            report->style.processes       ? "process"
+            : report->style.merge_threads ? "pool"
+                                          : "name");
+    fprintf(page->stream, ",\"mergesThreads\":%s,\"activities\":[",
+            json_boolean(report->style.merge_threads));
+    for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
+        fprintf(page->stream, "%s\"%s\"", activity ? "," : "", activity_name(activity));
+    putc(']', page->stream);
 }
 
-static void put_nodes(struct page *page)
+static void put_nodes_and_runs(const struct page *page)
 {
     const struct call_tree *tree = &page->tree;
+    const struct timeline *timeline = &page->report->timeline;
+    AUTO_FREE uint32_t *numbers = xcalloc(tree->nodes.count, sizeof *numbers); /* In the page's order. */
     uint32_t id = 0, count = 0;
     fputs(",\n\"nodes\":[", page->stream);
     do {
         const struct call_node *node = &tree->nodes.items[id];
-        fprintf(page->stream, "%s%u,%u,%d", count ? "," : "", node->depth, node->label, shade_of(tree, id));
-        page->numbers[id] = count++;
+        fprintf(page->stream, "%s%u,%u,%d", count ? "," : "", (unsigned)node->depth, node->label,
+                shade_of(call_tree_frame(tree, id)));
+        numbers[id] = count++;
     } while ((id = call_tree_next(tree, id)));
+    fputs("],\n\"runs\":[", page->stream);
+    vector_for_each (run, &timeline->runs)
+        fprintf(page->stream, "%s%u,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64,
+                run > timeline->runs.items ? "," : "", numbers[tree->row_nodes.items[run->row]], run->weight,
+                run->activity, run->first / MICROSECOND, run->last / MICROSECOND - run->first / MICROSECOND);
     putc(']', page->stream);
 }
 
-static uint32_t add_place(struct page *page, const struct frame *frame)
+struct function {
+    const struct frame *frame; /* NULL for a label that is no frame's. */
+    uint32_t short_label;
+};
+
+typedef VECTOR(struct function) function_vector;
+
+/* By label. Short names become labels too. */
+static function_vector list_functions(struct call_tree *tree)
 {
-    AUTO_TEXT place = {0};
-    if (frame->module)
-        text_append(&place, profile_module_name(page->profile, frame->module));
-    if (frame->file)
-        text_printf(&place, "%s%s", place.length ? ", " : "",
-                    path_basename(profile_string(page->profile, frame->file)));
-    return string_table_add(&page->tree.labels, text_string(&place));
+    function_vector functions = {0};
+    for (uint32_t label = 0; label < string_table_count(&tree->labels); label++)
+        vector_push(&functions, {.short_label = label});
+    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+        const struct frame *frame = call_tree_frame(tree, id),
+                           **known = &functions.items[tree->nodes.items[id].label].frame;
+        if (frame && (!*known || (frame->file && !(*known)->file)))
+            *known = frame;
+    }
+    for (size_t label = 0, count = functions.count; label < count; label++) {
+        const struct frame *frame = functions.items[label].frame;
+        if (!frame || frame->kind == FRAME_WAIT || frame->nameless)
+            continue;
+        AUTO_TEXT name = {0};
+        append_short_name(&name, string_table_get(&tree->labels, (uint32_t)label));
+        uint32_t short_label = functions.items[label].short_label =
+            call_tree_add_label(tree, frame, name.data);
+        if (short_label == functions.count)
+            vector_push(&functions, {.frame = frame, .short_label = short_label});
+    }
+    return functions;
 }
 
-static void put_places(struct page *page)
+static void put_functions(struct page *page)
 {
-    const struct call_tree *tree = &page->tree;
-    uint32_t count = string_table_count(&tree->labels);
-    AUTO_FREE uint32_t *first_nodes = xcalloc(count, sizeof *first_nodes);
-    for (size_t id = tree->nodes.count; id--;)
-        first_nodes[tree->nodes.items[id].label] = (uint32_t)id;
-    fputs(",\n\"places\":[", page->stream);
-    for (uint32_t label = 0; label < count; label++) {
-        const struct frame *frame = call_tree_frame(tree, first_nodes[label]);
-        fprintf(page->stream, "%s%u", label ? "," : "", frame ? add_place(page, frame) : 0);
+    const struct profile *profile = page->profile;
+    struct string_table *strings = &page->tree.labels;
+    function_vector functions = list_functions(&page->tree);
+    fputs(",\n\"functions\":[", page->stream);
+    vector_for_each (function, &functions) {
+        const struct frame *frame = function->frame ?: &(const struct frame){.kind = FRAME_MARKER};
+        fprintf(page->stream, "%s%u,%u,%u,%d", function > functions.items ? "," : "",
+                string_table_add(strings, profile_module_name(profile, frame->module)),
+                string_table_add(strings, path_basename(profile_string(profile, frame->file))),
+                function->short_label, origin_of_frame(profile, frame));
     }
     putc(']', page->stream);
+    vector_deinit(&functions);
+}
+
+static void put_thread_label(struct page *page, const char *key, struct text *label)
+{
+    fprintf(page->stream, ",\"%s\":%u", key, string_table_add(&page->tree.labels, text_string(label)));
+    text_truncate(label, 0);
 }
 
 static void put_threads(struct page *page)
 {
     const struct call_node *nodes = page->tree.nodes.items;
+    /* The two runs of a comparison have different ids. */
+    struct label_style process_style = {.merge_threads =
+                                            page->report->style.merge_threads || page->comparison};
+    AUTO_TEXT label = {0};
     fputs(",\n\"threads\":[", page->stream);
     for (uint32_t id = nodes[0].first_child; id; id = nodes[id].next_sibling) {
-        AUTO_TEXT name = {0};
-        append_thread_label(&name, page->profile, nodes[id].source, page->report->style);
-        fprintf(page->stream, "{\"name\":%u,\"id\":%d}%s", string_table_add(&page->tree.labels, name.data),
-                page->profile->threads.items[nodes[id].source].id, nodes[id].next_sibling ? "," : "");
-    }
-    putc(']', page->stream);
-}
-
-static void put_runs(const struct page *page)
-{
-    const struct report *report = page->report;
-    FILE *stream = page->stream;
-    CLEANUP(activity_cache_deinit) struct activity_cache cache = {0};
-    bool saw_mono = false;
-    fputs(",\n\"runs\":[", stream);
-    vector_for_each (run, &report->timeline.runs) {
-        const struct tally_row *row = &report->tally.rows.items[run->row];
-        struct sample sample = {run->first, row->thread, row->stack, run->weight, run->state};
-        struct stack_activity found = activity_of_sample(&cache, page->profile, &sample);
-        saw_mono |= found.runtime != 0;
-        fprintf(stream, "%s%u,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64,
-                run > report->timeline.runs.items ? "," : "",
-                page->numbers[page->tree.row_nodes.items[run->row]], run->weight, found.activity,
-                run->first / MICROSECOND, run->last / MICROSECOND - run->first / MICROSECOND);
-    }
-    /* Folded text does not say which frames are managed, so a split of it would mislead. */
-    fprintf(stream, "],\n\"mono\":%s,\"activities\":[",
-            saw_mono && page->profile->settings.period ? "true" : "false");
-    for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
-        fprintf(stream, "%s\"%s\"", activity ? "," : "", activity_name(activity));
-    putc(']', stream);
-}
-
-/* The innermost managed frame, or else the innermost with a name: what the thread's own code was in. */
-static uint32_t name_for_stall(const struct profile *profile, uint32_t stack)
-{
-    uint32_t name = 0;
-    for (; stack; stack = profile->stacks.items[stack].parent) {
-        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
-        if (frame->kind == FRAME_MANAGED && *profile_string(profile, frame->name) != '(')
-            return frame->name;
-        if (!name && frame->kind == FRAME_NATIVE && !frame->nameless)
-            name = frame->name;
-    }
-    return name;
-}
-
-static void put_stalls(struct page *page)
-{
-    const struct call_node *nodes = page->tree.nodes.items;
-    CLEANUP(map_deinit) struct map lanes = {0}; /* By the thread's label. */
-    for (uint32_t id = nodes[0].first_child, lane = 0; id; id = nodes[id].next_sibling)
-        *map_slot(&lanes, nodes[id].label) = lane++;
-    fputs(",\n\"stalls\":[", page->stream);
-    vector_for_each (stall, &page->report->stalls) {
-        AUTO_TEXT label = {0};
-        append_thread_label(&label, page->profile, stall->thread, page->tree.style);
-        fprintf(page->stream,
-                "%s{\"thread\":%" PRIu64 ",\"start\":%" PRIu64 ",\"duration\":%" PRIu64
-                ",\"cause\":\"%s\",\"where\":",
-                stall > page->report->stalls.items ? ",\n" : "",
-                *map_slot(&lanes, string_table_add(&page->tree.labels, label.data)),
-                stall->start / MICROSECOND, stall->duration / MICROSECOND, stall_cause_name(stall->cause));
-        put_json_string(page->stream,
-                        profile_string(page->profile, name_for_stall(page->profile, stall->stack)));
-        putc('}', page->stream);
+        uint32_t index = nodes[id].source;
+        const struct profile_thread *thread = &page->profile->threads.items[index];
+        fprintf(page->stream, "{\"id\":%d,\"isStandIn\":%s", thread->id,
+                json_boolean(thread_is_stand_in(thread)));
+        append_thread_label(&label, page->profile, index, (struct label_style){0});
+        put_thread_label(page, "name", &label);
+        append_thread_label(&label, page->profile, index, (struct label_style){.merge_threads = true});
+        put_thread_label(page, "pool", &label);
+        if (thread->pid)
+            append_process_label(&label, page->profile, index, process_style);
+        put_thread_label(page, "process", &label);
+        fputs(nodes[id].next_sibling ? "}," : "}", page->stream);
     }
     putc(']', page->stream);
 }
@@ -162,22 +193,47 @@ static void put_strings(const struct page *page)
     putc(']', page->stream);
 }
 
-void write_html(const struct report *report, FILE *stream)
+/* The page names each thing once, so its size follows the profile's tables, and needs no check. */
+static void write_page(const struct report *report, const struct comparison *comparison, FILE *stream)
 {
-    struct page page = {report, report->profile, stream};
-    struct label_style style = report->style;
-    style.threads_apart = true;
+    struct page page = {
+        .report = report, .profile = report->profile, .comparison = comparison, .stream = stream};
+    /* The page groups threads itself. Two builds of a program may differ in their modules' names. */
+    struct label_style style = {.lines = report->style.lines,
+                                .annotate = report->style.annotate,
+                                .threads_apart = true,
+                                .modules_apart = !comparison};
     call_tree_init(&page.tree, report->profile, &report->tally, style);
-    page.numbers = xcalloc(page.tree.nodes.count, sizeof *page.numbers);
     fprintf(stream, "%s{", page_before_profile);
     put_facts(&page);
-    put_nodes(&page);
-    put_places(&page);
+    put_nodes_and_runs(&page);
+    put_functions(&page);
     put_threads(&page);
-    put_runs(&page);
-    put_stalls(&page);
+    page_put_stalls(&page);
+    page_put_locks(&page);
+    page_put_sources(&page);
     put_strings(&page);
     fprintf(stream, "}%s", page_after_profile);
-    free(page.numbers);
     call_tree_deinit(&page.tree);
+}
+
+struct error *write_html(const struct report *report, FILE *stream)
+{
+    write_page(report, NULL, stream);
+    return NULL;
+}
+
+/* The page gets the samples of both runs, with the run in place of the activity. */
+struct error *write_difference_html(const struct comparison *comparison, FILE *stream)
+{
+    CLEANUP(report_deinit) struct report both;
+    report_init(&both, comparison->runs[AFTER].report.profile, DETAIL_TIMES);
+    both.style = comparison->runs[AFTER].report.style;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        vector_for_each (row, &comparison->runs[side].report.tally.rows)
+            timeline_add(&both.timeline,
+                         &(struct sample){.thread = row->thread, .stack = row->stack, .weight = row->weight},
+                         (uint8_t)side);
+    write_page(&both, comparison, stream);
+    return NULL;
 }

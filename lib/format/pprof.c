@@ -175,9 +175,9 @@ static void place_stacks(struct encoder *encoder)
         uint64_t *id = map_slot(&encoder->location_index, (uint64_t)outer.location << 32 | node->frame);
         if (!*id) {
             *id = encoder->locations.count;
-            vector_push(&encoder->locations, {node->frame, outer.location});
+            vector_push(&encoder->locations, {.frame = node->frame, .outer = outer.location});
         }
-        encoder->stacks[i] = (struct placed_stack){(uint32_t)*id, outer.caller};
+        encoder->stacks[i] = (struct placed_stack){.location = (uint32_t)*id, .caller = outer.caller};
     }
 }
 
@@ -210,7 +210,8 @@ static void emit_sample(struct encoder *encoder, const struct tally_row *row)
     AUTO_TEXT message = {0};
     AUTO_TEXT list = {0};
     AUTO_TEXT name = {0};
-    append_thread_label(&name, encoder->profile, row->thread, (struct label_style){0});
+    append_thread_label(&name, encoder->profile, row->thread,
+                        (struct label_style){.merge_threads = encoder->report->style.merge_threads});
     if (!row->stack)
         append_varint(&list, emit_stand_in(encoder, name.data));
     for (uint32_t stack = row->stack; stack; stack = encoder->stacks[stack].caller) {
@@ -220,12 +221,18 @@ static void emit_sample(struct encoder *encoder, const struct tally_row *row)
         append_varint(&list, location);
     }
     put_part(&message, SAMPLE_LOCATIONS, &list);
-    uint64_t period = encoder->profile->settings.period;
+    uint64_t period = time_per_weight(&encoder->profile->settings);
     append_varint(&list, row->weight);
     if (period)
         append_varint(&list, MIN(row->weight, INT64_MAX / period) * period);
     put_part(&message, SAMPLE_VALUES, &list);
-    put_label(encoder, &message, "thread", LABEL_STRING, string_id(encoder, name.data));
+    if (!thread_is_stand_in(thread))
+        put_label(encoder, &message, "thread", LABEL_STRING, string_id(encoder, name.data));
+    if (encoder->report->style.processes && thread->pid) {
+        text_truncate(&name, 0);
+        append_process_label(&name, encoder->profile, row->thread, encoder->report->style);
+        put_label(encoder, &message, "process", LABEL_STRING, string_id(encoder, name.data));
+    }
     put_label(encoder, &message, "tid", LABEL_NUMBER, (uint32_t)thread->id);
     put_label(encoder, &message, "pid", LABEL_NUMBER, (uint32_t)thread->pid);
     emit(encoder, SAMPLE, &message);
@@ -250,19 +257,38 @@ static void emit_mapping(struct encoder *encoder, uint32_t id)
     map_remove(&encoder->module_limits, id);
 }
 
-/* pprof takes the first mapping for the program: the module in which a main thread starts. */
+static bool is_loader(const char *name)
+{
+    return starts_with(name, "ld-") || starts_with(name, "ld.so") || strcmp(name, "dyld") == 0 ||
+           strcmp(name, "libdyld.dylib") == 0;
+}
+
+/* pprof takes the first mapping for the program: the first module in a main thread's stack, past the loader.
+ */
 static uint32_t find_program(const struct report *report)
 {
     const struct profile *profile = report->profile;
-    vector_for_each (row, &report->tally.rows) {
-        uint32_t stack = profile->threads.items[row->thread].is_main ? row->stack : 0;
-        while (profile->stacks.items[stack].parent)
-            stack = profile->stacks.items[stack].parent;
-        uint32_t module = stack ? profile->frames.items[profile->stacks.items[stack].frame].module : 0;
-        if (module && !starts_with(profile_module_name(profile, module), "ld-"))
-            return module;
+    /* By stack: that module, or 0 while there is none, or UINT32_MAX where the stack's start is unknown. */
+    AUTO_FREE uint32_t *programs = xcalloc(profile->stacks.count, sizeof *programs);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct frame *frame = &profile->frames.items[profile->stacks.items[i].frame];
+        programs[i] = programs[profile->stacks.items[i].parent];
+        if (programs[i] || !frame->module)
+            programs[i] = programs[i] ?: UINT32_MAX;
+        else if (!is_loader(profile_module_name(profile, frame->module)))
+            programs[i] = frame->module;
     }
-    return 0;
+    /* The loader also calls the libraries' initialisers, so the program is the module that most samples agree
+     * on. */
+    AUTO_FREE uint64_t *weights = xcalloc(profile->modules.count, sizeof *weights);
+    uint32_t best = 0;
+    vector_for_each (row, &report->tally.rows) {
+        uint32_t module = programs[row->stack];
+        if (profile->threads.items[row->thread].is_main && module && module != UINT32_MAX &&
+            (weights[module] += row->weight) > weights[best])
+            best = module;
+    }
+    return best;
 }
 
 static void emit_value_type(struct encoder *encoder, unsigned field, const char *type, const char *unit)
@@ -277,21 +303,44 @@ static void emit_settings(struct encoder *encoder)
 {
     const struct report *report = encoder->report;
     const struct profile_settings *settings = &encoder->profile->settings;
-    emit_value_type(encoder, SAMPLE_TYPE, "samples", "count");
-    if (!settings->period)
+    const char *event = profile_string(encoder->profile, settings->event);
+    bool is_bytes = strcmp(weight_noun(encoder->profile, settings), "byte") == 0;
+    emit_value_type(encoder, SAMPLE_TYPE, *event ? event : "samples", is_bytes ? "bytes" : "count");
+    if (!has_times(settings))
         return;
-    emit_value_type(encoder, SAMPLE_TYPE, settings->wall ? "wall" : "cpu", "nanoseconds");
-    emit_value_type(encoder, PERIOD_TYPE, settings->wall ? "wall" : "cpu", "nanoseconds");
-    put_number(&encoder->pending, PERIOD, settings->period);
+    if (!settings->event) {
+        emit_value_type(encoder, SAMPLE_TYPE, settings->wall ? "wall" : "cpu", "nanoseconds");
+        emit_value_type(encoder, PERIOD_TYPE, settings->wall ? "wall" : "cpu", "nanoseconds");
+        put_number(&encoder->pending, PERIOD, settings->period);
+    }
     put_number(&encoder->pending, TIME, settings->start_time + report->from);
     put_number(&encoder->pending, DURATION, report_duration(report));
     put_number(&encoder->pending, COMMENT, string_id(encoder, report_title(report)));
+    if (report->left_out || settings->is_estimate) {
+        AUTO_FREE char *description = report_describe(report);
+        put_number(&encoder->pending, COMMENT, string_id(encoder, description));
+    }
 }
 
-void write_pprof(const struct report *report, FILE *stream)
+/* Before compression. */
+static double measure(const struct report *report)
+{
+    enum { LOCATION_NUMBER_SIZE = 3 };
+    const struct profile *profile = report->profile;
+    AUTO_FREE uint32_t *depths = xcalloc(profile->stacks.count, sizeof *depths);
+    for (size_t i = 1; i < profile->stacks.count; i++)
+        depths[i] = depths[profile->stacks.items[i].parent] + 1;
+    double size = 0;
+    vector_for_each (row, &report->tally.rows)
+        size += (double)depths[row->stack] * LOCATION_NUMBER_SIZE;
+    return size;
+}
+
+struct error *write_pprof(const struct report *report, FILE *stream)
 {
     enum { GZIP_WINDOW = 15 + 16 };
-    struct encoder encoder = {report, report->profile, stream};
+    TRY(check_output_size(measure(report), report->size_limit));
+    struct encoder encoder = {.report = report, .profile = report->profile, .stream = stream};
     if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY))
         alloc_fail();
     put_bytes(&encoder.pending, STRING, "", 0);
@@ -312,4 +361,5 @@ void write_pprof(const struct report *report, FILE *stream)
     map_deinit(&encoder.module_limits);
     vector_deinit(&encoder.locations);
     free(encoder.stacks);
+    return NULL;
 }

@@ -1,5 +1,6 @@
-/* speedscope's file format: a sampled profile for each thread, weighted in samples. */
+/* speedscope's file format: a sampled profile for each thread, weighted in samples or in an event's unit. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "format/escape.h"
@@ -26,18 +27,22 @@ static void list_entries(const struct report *report, const struct call_tree *tr
     const struct call_node *nodes = tree->nodes.items;
     AUTO_FREE uint32_t *thread_nodes = xcalloc(tree->nodes.count, sizeof *thread_nodes);
     for (uint32_t i = 1; i < tree->nodes.count; i++)
-        thread_nodes[i] = nodes[i].depth == 1 ? i : thread_nodes[nodes[i].parent];
+        thread_nodes[i] = nodes[i].kind == NODE_THREAD ? i : thread_nodes[nodes[i].parent];
     uint64_t frames = 0;
     vector_for_each (run, &report->timeline.runs) {
         uint32_t node = tree->row_nodes.items[run->row];
-        vector_push(entries, {run->weight, thread_nodes[node], (uint32_t)entries->count, node});
+        vector_push(entries, {.weight = run->weight,
+                              .thread_node = thread_nodes[node],
+                              .order = (uint32_t)entries->count,
+                              .node = node});
         frames += nodes[node].depth;
     }
     if (frames > MAX_ORDERED_FRAMES) {
         entries->count = 0;
         for (uint32_t i = 1; i < tree->nodes.count; i++)
             if (nodes[i].self)
-                vector_push(entries, {nodes[i].self, thread_nodes[i], i, i});
+                vector_push(entries,
+                            {.weight = nodes[i].self, .thread_node = thread_nodes[i], .order = i, .node = i});
     }
     vector_sort(entries, compare_entries);
 }
@@ -70,13 +75,19 @@ static void put_thread(const struct call_tree *tree, const uint32_t *places, con
 {
     const struct call_node *nodes = tree->nodes.items;
     fputs("\n{\"type\":\"sampled\",\"name\":", stream);
-    put_json_string(stream, call_tree_label(tree, first->thread_node));
-    fprintf(stream, ",\"unit\":\"none\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
-            nodes[first->thread_node].total);
+    AUTO_TEXT name = {0};
+    uint32_t process = nodes[first->thread_node].parent;
+    text_printf(&name, "%s%s%s", process ? call_tree_label(tree, process) : "", process ? ": " : "",
+                call_tree_label(tree, first->thread_node));
+    put_json_string(stream, name.data);
+    bool is_bytes = strcmp(weight_noun(tree->profile, &tree->profile->settings), "byte") == 0;
+    fprintf(stream, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
+            is_bytes ? "bytes" : "none", nodes[first->thread_node].total);
     VECTOR(uint32_t) path = {0};
     for (const struct entry *entry = first; entry < end && !ferror(stream); entry++) {
         /* A sample with no frames shows as its thread. */
-        for (uint32_t node = entry->node; nodes[node].depth > 1 || !path.count; node = nodes[node].parent)
+        for (uint32_t node = entry->node; nodes[node].kind == NODE_FRAME || !path.count;
+             node = nodes[node].parent)
             vector_push(&path, places[nodes[node].label] - 1);
         fputs(entry > first ? ",\n[" : "\n[", stream);
         while (path.count--)
@@ -90,12 +101,22 @@ static void put_thread(const struct call_tree *tree, const uint32_t *places, con
     fputs("]}", stream);
 }
 
-void write_speedscope(const struct report *report, FILE *stream)
+static double measure(const struct call_tree *tree)
+{
+    enum { FRAME_NUMBER_SIZE = 3 };
+    double size = 0;
+    vector_for_each (node, &tree->nodes)
+        size += node->self ? (double)node->depth * FRAME_NUMBER_SIZE : 0;
+    return size;
+}
+
+struct error *write_speedscope(const struct report *report, FILE *stream)
 {
     struct label_style style = report->style;
-    style.threads_apart = true;
+    style.threads_apart = style.modules_apart = true;
     AUTO_CALL_TREE tree;
     call_tree_init(&tree, report->profile, &report->tally, style);
+    TRY(check_output_size(measure(&tree), report->size_limit));
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"unspool\","
           "\"name\":",
           stream);
@@ -106,15 +127,19 @@ void write_speedscope(const struct report *report, FILE *stream)
     entry_vector entries = {0};
     list_entries(report, &tree, &entries);
     size_t busiest = 0;
+    uint64_t most = 0;
     for (size_t first = 0, end = 0, index = 0; first < entries.count; first = end, index++) {
         uint32_t thread_node = entries.items[first].thread_node;
         while (end < entries.count && entries.items[end].thread_node == thread_node)
             end++;
-        if (thread_node == tree.nodes.items[0].first_child)
+        if (tree.nodes.items[thread_node].total > most) {
+            most = tree.nodes.items[thread_node].total;
             busiest = index;
+        }
         fputs(first ? "," : "", stream);
         put_thread(&tree, places, entries.items + first, entries.items + end, stream);
     }
     vector_deinit(&entries);
     fprintf(stream, "],\n\"activeProfileIndex\":%zu}\n", busiest);
+    return NULL;
 }

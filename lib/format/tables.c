@@ -32,10 +32,17 @@ void append_function_row(struct text *line, const struct call_tree *tree, const 
     append_origin(line, tree, row->node);
 }
 
+struct label_style function_style(const struct report *report)
+{
+    struct label_style style = report->style;
+    style.modules_apart = true;
+    return style;
+}
+
 void write_function_table(const struct report *report, size_t row_limit, FILE *stream)
 {
     AUTO_CALL_TREE tree;
-    call_tree_init(&tree, report->profile, &report->tally, report->style);
+    call_tree_init(&tree, report->profile, &report->tally, function_style(report));
     CLEANUP(function_table_deinit) function_table table;
     function_table_init(&table, &tree, ORDER_BY_SELF);
     AUTO_TEXT line = {0};

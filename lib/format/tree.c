@@ -19,12 +19,32 @@ static void indent(struct text *line, const struct call_node *node, char marks[M
         marks[level] = level && node->next_sibling ? "+!:|"[(level - 1) % 4] : ' ';
 }
 
-void write_tree(const struct report *report, FILE *stream)
+static double measure(const struct call_tree *tree)
 {
-    struct label_style style = report->style;
+    enum { FIGURES_SIZE = 25 };
+    AUTO_FREE uint32_t *lengths = call_tree_label_lengths(tree);
+    for (uint32_t id = 1, known = 0; id < tree->nodes.count; id++) {
+        /* Labels are numbered as nodes first use them. */
+        uint32_t label = tree->nodes.items[id].label;
+        if (label > known) {
+            AUTO_TEXT origin = {0};
+            append_origin(&origin, tree, id);
+            lengths[known = label] += (uint32_t)origin.length;
+        }
+    }
+    double size = 0;
+    vector_for_each (node, &tree->nodes)
+        size += FIGURES_SIZE + 2 * MIN((uint32_t)node->depth, (uint32_t)MAX_INDENT) + lengths[node->label];
+    return size;
+}
+
+struct error *write_tree(const struct report *report, FILE *stream)
+{
+    struct label_style style = function_style(report);
     style.threads_apart = true;
     AUTO_CALL_TREE tree;
     call_tree_init(&tree, report->profile, &report->tally, style);
+    TRY(check_output_size(measure(&tree), report->size_limit));
     AUTO_FREE char *description = report_describe(report);
     int width = count_width(report->tally.total);
     fprintf(stream, "%s\n%s\n", report_title(report), description);
@@ -41,4 +61,5 @@ void write_tree(const struct report *report, FILE *stream)
         fprintf(stream, "%*" PRIu64 " %5.1f%% %*" PRIu64 "  %s\n", width, node->total,
                 percent(node->total, report->tally.total), width, node->self, line.data);
     }
+    return NULL;
 }

@@ -9,7 +9,7 @@
 #include "profile/thread_filter.h"
 
 struct loader {
-    struct profile_sink sink;
+    struct profile_sink sink, before_sink;
     struct warnings warnings;
     const char *name;
     struct load_options options;
@@ -28,9 +28,7 @@ static void pass_warning(struct warnings *self, const char *message)
 
 static void judge_thread(struct loader *loader, const struct profile *profile, size_t index)
 {
-    const struct profile_thread *thread = &profile->threads.items[index];
-    vector_push(&loader->wanted, thread_filter_matches(loader->options.threads, thread->id, thread->is_main,
-                                                       profile_string(profile, thread->name)));
+    vector_push(&loader->wanted, thread_filter_takes(loader->options.threads, profile, (uint32_t)index));
 }
 
 static bool in_range(const struct loader *loader, uint64_t time)
@@ -38,9 +36,8 @@ static bool in_range(const struct loader *loader, uint64_t time)
     return time >= loader->options.from && time < loader->options.to;
 }
 
-static struct error *pass_sample(struct profile_sink *sink, const struct sample *sample)
+static struct error *pass_to(struct loader *loader, struct profile_sink *output, const struct sample *sample)
 {
-    struct loader *loader = CONTAINER_OF(sink, struct loader, sink);
     while (loader->first_thread + loader->wanted.count <= sample->thread)
         judge_thread(loader, loader->profile, loader->first_thread + loader->wanted.count);
     if (!loader->wanted.items[sample->thread - loader->first_thread] || !in_range(loader, sample->time))
@@ -50,7 +47,19 @@ static struct error *pass_sample(struct profile_sink *sink, const struct sample 
         return error_create("the counts add up to over 2^53; scale them down");
     struct sample moved = *sample;
     moved.time += loader->time_offset;
-    return loader->output->sample(loader->output, &moved);
+    return output->sample(output, &moved);
+}
+
+static struct error *pass_sample(struct profile_sink *sink, const struct sample *sample)
+{
+    struct loader *loader = CONTAINER_OF(sink, struct loader, sink);
+    return pass_to(loader, loader->output, sample);
+}
+
+static struct error *pass_sample_before(struct profile_sink *sink, const struct sample *sample)
+{
+    struct loader *loader = CONTAINER_OF(sink, struct loader, before_sink);
+    return pass_to(loader, loader->options.before, sample);
 }
 
 static struct error *pass_counter(struct profile_sink *sink, const struct counter_reading *reading)
@@ -92,7 +101,8 @@ static struct error *judge_last_names(struct loader *loader, FILE *stream)
     CLEANUP(profile_deinit) struct profile scratch;
     profile_init(&scratch);
     off_t start = ftello(stream);
-    TRY(recording_read(stream, loader->options.to, &scratch, &(struct profile_sink){ignore_sample}, NULL));
+    TRY(recording_read(stream, loader->options.to, &scratch, &(struct profile_sink){.sample = ignore_sample},
+                       NULL));
     for (size_t i = 0; i < scratch.threads.count; i++)
         judge_thread(loader, &scratch, i);
     return fseeko(stream, start, SEEK_SET) == 0 ? NULL : error_from_errno(errno, "cannot read it again");
@@ -102,12 +112,19 @@ static struct error *merge_settings(struct loader *loader, const struct profile_
 {
     struct profile_settings *settings = &loader->profile->settings;
     uint64_t duration = earlier->duration + MIN(settings->duration, loader->options.to);
-    if (earlier->period && settings->period &&
+    bool has_earlier = earlier->period || earlier->event;
+    if (has_earlier && (settings->period || settings->event) &&
+        (earlier->event != settings->event || earlier->unit != settings->unit))
+        return error_create("it counts something else than the recordings before it; merge only profiles of "
+                            "time, or of one event");
+    if (earlier->period && settings->period && !settings->event &&
         (earlier->period != settings->period || earlier->wall != settings->wall))
         warnings_add(&loader->warnings, "its rate or mode differs from the first recording's, and each "
                                         "sample still counts as one");
-    if (earlier->period)
+    bool is_estimate = earlier->is_estimate || settings->is_estimate;
+    if (has_earlier)
         *settings = *earlier;
+    settings->is_estimate = is_estimate;
     settings->duration = duration;
     return duration > MAX_PROFILE_TIME ? error_create("the recordings last over 30 years; merge fewer")
                                        : NULL;
@@ -115,6 +132,8 @@ static struct error *merge_settings(struct loader *loader, const struct profile_
 
 static struct error *load_recording(struct loader *loader, FILE *stream)
 {
+    if (loader->options.before)
+        return error_usage("a recording holds one run; give two files, or one differential file");
     CLEANUP(close_stream) FILE *copy = NULL;
     if (loader->options.threads && *loader->options.threads) {
         if (ftello(stream) < 0)
@@ -133,7 +152,6 @@ static struct error *refuse_other_formats(const char *start, size_t size)
     static const struct {
         const char *magic, *verdict;
     } others[] = {
-        {"\x1f\x8b", "it is gzip data, such as pprof; unpack folded text with zcat first"},
         {"\x28\xb5\x2f\xfd", "it is zstd data; unpack folded text with zstdcat first"},
         {"PERFILE2", "it is perf's data; fold it with 'perf script | stackcollapse-perf.pl' first"},
         {"<!DOCTYP", "it is a web page; give the recording or folded text that it was made from"},
@@ -157,17 +175,30 @@ static struct error *load_any(struct loader *loader, FILE *stream)
     CLEANUP(line_reader_deinit) struct line_reader lines;
     line_reader_init(&lines, stream, start, size);
     if (line_reader_is_binary(&lines))
-        return error_create("it is neither a recording nor folded text; make one with 'unspool record'");
+        return error_create(
+            lines.is_gzip
+                ? "it is gzip data that holds no folded text, such as pprof; give a recording or folded text"
+                : "it is binary data, and neither a recording nor folded text; make one with 'unspool "
+                  "record'");
     if (loader->options.from || loader->options.to != UINT64_MAX)
         return error_create("folded text has no times; leave out --from and --to, or give a recording");
-    TRY(folded_read(&lines, loader->profile, &loader->sink, &loader->warnings));
+    struct folded_options options = {.no_thread_frame = loader->options.no_thread_frame,
+                                     .before = loader->options.before ? &loader->before_sink : NULL,
+                                     .warnings = &loader->warnings};
+    TRY(folded_read(&lines, &options, loader->profile, &loader->sink));
     return ferror(stream) ? error_create("cannot read it: %s; give a readable file", strerror(errno)) : NULL;
 }
 
 struct error *profile_load_stream(FILE *stream, const char *name, const struct load_options *options,
                                   struct profile *profile, struct profile_sink *sink)
 {
-    struct loader loader = {{pass_sample, pass_counter}, {pass_warning}, name, *options, profile, sink};
+    struct loader loader = {.sink = {.sample = pass_sample, .counter = pass_counter},
+                            .before_sink.sample = pass_sample_before,
+                            .warnings.emit = pass_warning,
+                            .name = name,
+                            .options = *options,
+                            .profile = profile,
+                            .output = sink};
     loader.options.to = options->to ?: UINT64_MAX;
     loader.first_thread = profile->threads.count;
     struct error *error = load_any(&loader, stream);

@@ -17,3 +17,11 @@ bool thread_filter_matches(const char *const *patterns, int32_t id, bool is_main
     }
     return false;
 }
+
+bool thread_filter_takes(const char *const *patterns, const struct profile *profile, uint32_t thread)
+{
+    const struct profile_thread *row = &profile->threads.items[thread];
+    return thread_filter_matches(patterns, row->id, row->is_main, profile_string(profile, row->name)) ||
+           (row->full_name &&
+            thread_filter_matches(patterns, row->id, row->is_main, profile_string(profile, row->full_name)));
+}

@@ -9,6 +9,7 @@ import pytest
 
 from harness import NOBODY, UNSPOOL, unspool, wait_until
 
+FORMATS = "folded tree flat source html svg speedscope firefox trace pprof recording".split()
 TEXT = "app;main 3\n"
 LONG_TEXT = "".join(f"app;f{number:05} 1\n" for number in range(9000))
 
@@ -86,7 +87,7 @@ def test_permissions(public_path, ordinary_user):
     folder.chmod(0o755)
 
 
-@pytest.mark.parametrize("format", "folded tree flat html svg speedscope pprof recording".split())
+@pytest.mark.parametrize("format", FORMATS)
 def test_a_failed_write_is_reported_and_the_old_file_stays(format, tmp_path):
     def complaint(*arguments, **options):
         message = unspool("report", "-f", format, *arguments, input=LONG_TEXT, status=1, **options).stderr
@@ -97,9 +98,21 @@ def test_a_failed_write_is_reported_and_the_old_file_stays(format, tmp_path):
     (tmp_path / "out").write_text("old")
     assert "File too large" in complaint("-o", tmp_path / "out", prefix=["prlimit", "--fsize=100"])
     assert (tmp_path / "out").read_text() == "old" and os.listdir(tmp_path) == ["out"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_reader_that_leaves_ends_it_without_a_word(format):
     with subprocess.Popen(["true"], stdin=subprocess.PIPE) as reader:
         reader.wait()
-        assert "Broken pipe" in complaint(stdout=reader.stdin)
+        ended = unspool("report", "-f", format, input=LONG_TEXT, stdout=reader.stdin, status=-signal.SIGPIPE)
+    assert not ended.stderr
+
+
+@pytest.mark.parametrize("name, advice", [("x.json", "-f firefox"), ("x.pprof", "-f pprof"), ("x.out", "")])
+def test_an_extension_that_suggests_another_format_gets_folded_text_and_a_warning(name, advice, tmp_path):
+    warning = write_to(tmp_path / name).stderr
+    assert (tmp_path / name).read_text() == TEXT and advice in warning and bool(warning) == bool(advice)
+    assert not unspool("report", "-f", "folded", "-o", tmp_path / name, input=TEXT).stderr
 
 
 @pytest.mark.parametrize("format", ["pprof", "recording"])

@@ -212,8 +212,7 @@ def test_lines_that_cannot_be_read_are_reported_by_number():
     result = unspool("report", input="a;b 1\r\n\r\n" + "\r\n".join(bad) + "\r\na;b 2")
     assert result.stdout == "a;b 3\n"
     assert re.findall(r"standard input: line (\d+) ", result.stderr) == [str(3 + i) for i in range(len(bad))]
-    assert "900 more lines" in unspool("report", input="a 1\n" + "bad\n" * 1000).stderr
-    assert "differential" in unspool("report", input="a;b 1 2\na;c 3 4\n").stderr
+    assert "900 more lines" in unspool("report", input="a 1\nbad\n" * 1000).stderr
 
 
 def test_fractions_keep_the_total_and_large_counts_stay_exact():
@@ -224,8 +223,8 @@ def test_fractions_keep_the_total_and_large_counts_stay_exact():
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("content, words", [
-    (b"", "no samples"), (b"Dear reader,\n", "line 1"), (gzip.compress(b"a 1\n", mtime=0), "gzip"),
-    (b"PERFILE2h", "perf"), (b"\x7fELF" + bytes(99), "neither"), (MAGIC + struct.pack("<I", 2), "version 2"),
+    (b"", "no samples"), (b"Dear reader,\n", "line 1"), (gzip.compress(bytes(99), mtime=0), "gzip"),
+    (b"PERFILE2h", "perf"), (b"\x7fELF" + bytes(99), "neither"), (MAGIC + struct.pack("<I", 99), "version 99"),
     (MAGIC[:5], "cut short")])
 def test_other_files_are_refused_and_the_old_output_stays(content, words, tmp_path):
     (tmp_path / "in").write_bytes(content)
@@ -241,7 +240,7 @@ def test_wrong_usage(phases, tmp_path):
     assert "Is a directory" in refusal("report", tmp_path)
     assert "speedscope" in refusal("report", phases, "-f", "png", status=2)
     assert "two files" in refusal("diff", phases, status=2)
-    assert "flamegraph.pl" in refusal("diff", phases, phases, "-o", tmp_path / "out.svg", status=2)
+    assert "table, folded" in refusal("diff", phases, phases, "-o", tmp_path / "out.pb.gz", status=2)
 
 
 def bomb(kind):

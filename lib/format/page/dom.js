@@ -17,6 +17,33 @@ export function element(tag, text = "", styles = {}) {
   return created;
 }
 
+/**
+ * @param {HTMLElement} parent
+ * @param {string} tag
+ * @param {string} className
+ * @param {string} text
+ */
+export function appendElement(parent, tag, className = "", text = "") {
+  const child = parent.appendChild(element(tag, text));
+  if (className) child.className = className;
+  return child;
+}
+
+/**
+ * Unlike navigator.clipboard, this also works on a page that is served without TLS.
+ * @param {string} text
+ */
+export function copyText(text) {
+  /** @param {ClipboardEvent} event */
+  const fill = (event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+}
+
 /** @param {string} name A custom property of the style sheet, without its dashes. */
 export function themeValue(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();

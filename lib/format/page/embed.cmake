@@ -1,7 +1,7 @@
 # Run as a script. Joins the page's files, and writes them to OUTPUT as the two C strings that surround the
 # profile. The modules share one scope there, so their top-level names must differ.
 set(script "")
-foreach(module text dom profile tree flame timeline table main)
+foreach(module text dom profile amounts filter search state tree heading lists flame timeline table main)
   file(READ ${CMAKE_CURRENT_LIST_DIR}/${module}.js source)
   string(REGEX REPLACE "\nimport [^\n]*" "" source "${source}")
   string(REPLACE "\nexport " "\n" source "${source}")

@@ -1,30 +1,54 @@
 // The flame graph. Work follows what is visible, not the size of the profile.
 
-import { Sheet, byId, hideTooltip, showTooltip, themeValue } from "./dom.js";
+import { describeAmount, formatSides, growthOf } from "./amounts.js";
+import { Sheet, byId, element, hideTooltip, showTooltip, themeValue } from "./dom.js";
 import { SHADES } from "./profile.js";
-import { fitName, formatDuration, formatSamples, formatShare } from "./text.js";
+import { fitName, formatShare } from "./text.js";
 import { pathTo } from "./tree.js";
 
+/** @import {Marks} from "./search.js" */
 /** @import {Box, BoxTree} from "./tree.js" */
 /** @typedef {{box: Box | null, x: number, width: number}} Cell With no box, siblings too thin to draw. */
 
 const ROW_HEIGHT = 19;
 const THINNEST_BOX = 1;
+const NARROWEST_CAPTION = 28;
 const ROWS_AHEAD = 100;
+
+/** @param {string} colour As #rrggbb. */
+function channelsOf(colour) {
+  return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+}
 
 /**
  * Slightly lighter and darker forms of a colour, to tell neighbours apart.
  * @param {string} colour As #rrggbb.
  */
 function tintsOf(colour) {
-  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  const channels = channelsOf(colour);
   return [-12, -6, 0, 6, 12].map((step) => `rgb(${channels.map((value) => value + step).join(",")})`);
+}
+
+/**
+ * Gives the function that colours a box: by its kind of frame, or in a comparison by how it changed.
+ * @param {import("./profile.js").Comparison | null} comparison
+ * @returns {(box: Box) => string}
+ */
+function createPalette(comparison) {
+  const tints = SHADES.map((shade) => tintsOf(themeValue(shade)));
+  if (!comparison) return (box) => tints[box.shade][box.kind === "frame" ? box.label % 5 : 2];
+  const [less, same, more] = ["less", "same", "more"].map((name) => channelsOf(themeValue(name)));
+  return (box) => {
+    const growth = growthOf(comparison, box);
+    const strength = growth ? 0.2 + 0.8 * Math.abs(growth) : 0;
+    return `rgb(${same.map((value, index) => value + ((growth > 0 ? more : less)[index] - value) * strength)})`;
+  };
 }
 
 export class FlameGraph {
   /**
    * @param {BoxTree} tree
-   * @param {() => void} onZoom
+   * @param {(box: Box) => void} onZoom
    */
   constructor(tree, onZoom) {
     this.tree = tree;
@@ -33,7 +57,7 @@ export class FlameGraph {
     this.selected = tree.root;
     /** @type {Box | null} */
     this.hovered = null;
-    /** @type {Uint8Array | null} */
+    /** @type {Marks | null} */
     this.marks = null;
     /** @type {Cell[][]} */
     this.rows = [];
@@ -45,60 +69,93 @@ export class FlameGraph {
     scroller.addEventListener("click", (event) => this.zoomTo(this.cellAt(event)?.box ?? null));
   }
 
-  /** @param {BoxTree} tree */
-  setTree(tree) {
-    const isAlike = tree.inverted === this.tree.inverted && tree.grouping === this.tree.grouping;
-    if (!isAlike) this.sheet.scroller.scrollTop = 0;
-    this.tree = tree;
-    this.zoomTo(isAlike ? tree.counterpartOf(this.focus) : tree.root);
+  /** The least share of the width at which a box has a caption. */
+  get readableShare() {
+    return NARROWEST_CAPTION / innerWidth;
   }
 
-  /** @param {Uint8Array | null} marks */
+  /**
+   * @param {BoxTree} tree
+   * @param {Box} focus
+   */
+  show(tree, focus) {
+    const isAlike = tree.inverted === this.tree.inverted && tree.grouping === this.tree.grouping;
+    const hasMoved = focus.depth !== this.focus.depth;
+    if (!isAlike) this.sheet.scroller.scrollTop = 0;
+    this.tree = tree;
+    this.focus = this.selected = focus;
+    this.laidOutWidth = 0;
+    this.hover(null);
+    if (hasMoved) this.reveal(focus);
+  }
+
+  /** @param {Marks | null} marks */
   setMarks(marks) {
     this.marks = marks;
     this.sheet.redraw();
   }
 
+  /** @param {Box} box */
+  isMatch({ kind, label, nodes }) {
+    const { marks, tree } = this;
+    if (kind === "thread") return nodes.some((node) => marks?.threads[tree.profile.thread[node]]);
+    return kind === "frame" && Boolean(marks?.labels[label]);
+  }
+
   /** @param {Box | null} box */
   zoomTo(box) {
-    if (!box) return;
-    this.focus = box;
-    this.laidOutWidth = 0;
-    this.hover(null);
-    this.select(box);
-    this.onZoom();
+    if (box) this.onZoom(box);
   }
 
   /** @param {Box} box */
   select(box) {
     this.selected = box;
-    byId("status").textContent = this.describe(box).filter(Boolean).join("  ·  ");
+    const parts = this.describe(box).filter(Boolean);
+    byId("status").replaceChildren(...parts.map((part, index) => element("span", index ? `  ·  ${part}` : part)));
+    for (const button of byId("frame-actions").querySelectorAll("button")) button.disabled = !box.parent;
     this.sheet.redraw();
+  }
+
+  /**
+   * Selects it, and scrolls so that it shows with what it calls.
+   * @param {Box} box
+   */
+  reveal(box) {
+    this.select(box);
+    this.layOut();
+    const top = box.depth * ROW_HEIGHT;
+    const { scroller } = this.sheet;
+    const isInView = top >= this.sheet.top && top + ROW_HEIGHT <= this.sheet.bottom;
+    if (!isInView) scroller.scrollTop = top - scroller.clientHeight / 3;
   }
 
   /** @param {Box} box */
   describe(box) {
     const { tree } = this;
-    const { strings, places, period } = tree.profile.data;
-    const figures = [formatSamples(box.weight), formatShare(box.weight, tree.root.weight)];
-    if (period) figures.push(formatDuration(box.weight * period));
-    const self = tree.childrenOf(box).reduce((rest, child) => rest - child.weight, box.weight);
-    if (box.isFrame && !tree.inverted) figures.push(`self ${formatShare(self, tree.root.weight)}`);
+    const { data } = tree.profile;
+    const figures = [describeAmount(data, box, tree.root.weight)];
+    if (box.kind === "frame" && !tree.inverted) {
+      const self = { weight: 0, before: 0 };
+      for (const node of box.nodes) tree.slice.addSelf(self, node);
+      const { comparison } = data;
+      const own = comparison ? formatSides(comparison, self)[2] : formatShare(self.weight, tree.root.weight);
+      figures.push(`self ${own}`);
+    }
     const kind = SHADES[box.shade] === "other" ? "" : SHADES[box.shade];
-    const place = box.isFrame ? strings[places[box.label]] : "";
-    return [strings[box.label], figures.join(", "), [kind, place].filter(Boolean).join(", ")];
+    const place = box.kind === "frame" ? tree.profile.placeOf(box.label) : "";
+    return [data.strings[box.label], figures.join(", "), [kind, place].filter(Boolean).join(", ")];
   }
 
   /** @param {Cell[]} row */
   rowBelow(row) {
-    const scale = this.laidOutWidth / this.focus.weight;
+    const scale = this.laidOutWidth / this.focus.size;
     /** @type {Cell[]} */
     const below = [];
     for (const cell of row) {
       let { x } = cell;
       let thinWidth = 0;
       for (const box of cell.box ? this.tree.childrenOf(cell.box) : []) {
-        const width = box.weight * scale;
+        const width = box.size * scale;
         if (width < THINNEST_BOX) {
           thinWidth += width;
         } else {
@@ -118,7 +175,8 @@ export class FlameGraph {
     if (width !== this.laidOutWidth) this.rows = pathTo(this.focus).map((box) => [{ box, x: 0, width }]);
     this.laidOutWidth = width;
     const { rows } = this;
-    const wanted = this.tree.inverted ? this.sheet.bottom / ROW_HEIGHT + ROWS_AHEAD : Infinity;
+    const needed = Math.max(this.sheet.bottom / ROW_HEIGHT, this.focus.depth);
+    const wanted = this.tree.inverted ? needed + ROWS_AHEAD : Infinity;
     while (rows.length < wanted && rows[rows.length - 1].length) rows.push(this.rowBelow(rows[rows.length - 1]));
     this.sheet.setHeight(rows.length * ROW_HEIGHT);
   }
@@ -126,7 +184,7 @@ export class FlameGraph {
   draw() {
     this.layOut();
     const context = this.sheet.begin();
-    const tints = SHADES.map((shade) => tintsOf(themeValue(shade)));
+    const colourOf = createPalette(this.tree.profile.data.comparison);
     const [ink, match, thin] = ["text", "match", "other"].map(themeValue);
     const { strings } = this.tree.profile.data;
     const last = this.tree.root.weight ? Math.min(this.sheet.bottom / ROW_HEIGHT, this.rows.length) : 0;
@@ -134,15 +192,17 @@ export class FlameGraph {
     for (let depth = Math.floor(this.sheet.top / ROW_HEIGHT); depth < last; depth++) {
       const y = depth * ROW_HEIGHT;
       for (const { box, x, width } of this.rows[depth]) {
-        const isMatch = box?.isFrame && this.marks?.[box.label];
+        const isMatch = box && this.marks && this.isMatch(box);
         const left = Math.round(x);
         const drawnWidth = Math.max(Math.round(x + width) - left - Number(width >= 3), 1);
         context.globalAlpha = depth < this.focus.depth || (this.marks && !isMatch) ? 0.45 : 1;
-        context.fillStyle = !box ? thin : isMatch ? match : tints[box.shade][box.isFrame ? box.label % 5 : 2];
+        context.fillStyle = !box ? thin : isMatch ? match : colourOf(box);
         context.fillRect(left, y, drawnWidth, ROW_HEIGHT - 1);
         context.globalAlpha = Math.min(context.globalAlpha + 0.3, 1);
         context.fillStyle = ink;
-        if (box && width > 28) context.fillText(fitName(context, strings[box.label], width - 9), left + 4, y + 9.5);
+        if (box && width > NARROWEST_CAPTION) {
+          context.fillText(fitName(context, strings[box.label], width - 9), left + 4, y + 9.5);
+        }
         if (box && (box === this.hovered || (box === this.selected && box.parent))) {
           context.strokeRect(left + 0.5, y + 0.5, drawnWidth - 1, ROW_HEIGHT - 2);
         }
@@ -172,7 +232,7 @@ export class FlameGraph {
   /** Steps through the matches that are wide enough to draw, widest first. */
   nextMatch() {
     const boxes = this.rows.flat().flatMap((cell) => cell.box ?? []);
-    const matches = boxes.filter((box) => box.isFrame && this.marks?.[box.label]).sort((a, b) => b.weight - a.weight);
+    const matches = boxes.filter((box) => this.isMatch(box)).sort((a, b) => b.size - a.size);
     return matches[(matches.indexOf(this.selected) + 1) % matches.length];
   }
 

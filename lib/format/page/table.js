@@ -1,59 +1,88 @@
-// The table of functions.
+// Tables of functions: all of them, or the callers and the callees of one.
 
-import { byId, element } from "./dom.js";
+import { changeOf, describeAmount, formatSides, growthOf, isNoise } from "./amounts.js";
+import { appendElement, byId, element } from "./dom.js";
 import { SHADES } from "./profile.js";
 import { formatCount, formatShare } from "./text.js";
 
-/** @import {FunctionRow, Slice} from "./profile.js" */
+/** @import {Amount, FunctionRow, Profile, Slice} from "./profile.js" */
+/** @typedef {"self" | "total"} Measure */
+/**
+ * @typedef {object} TableActions
+ * @property {(label: number) => void} choose
+ * @property {(label: number) => void} [inspect]
+ * @property {(order: string) => void} [sort]
+ */
 
 const ROWS_AT_A_TIME = 200;
 
 export class FunctionTable {
   /**
-   * @param {Slice} slice
-   * @param {(name: string) => void} onChoose
+   * @param {string} id Of the element that it fills.
+   * @param {Profile} profile
+   * @param {[Measure, string][]} columns Each with its heading.
+   * @param {TableActions} actions
    */
-  constructor(slice, onChoose) {
-    this.slice = slice;
-    this.onChoose = onChoose;
-    this.order = "self";
-    this.largestSelf = 1;
+  constructor(id, profile, columns, actions) {
+    this.profile = profile;
+    this.columns = columns;
+    this.actions = actions;
     /** @type {FunctionRow[]} */
     this.rows = [];
-    this.body = /** @type {HTMLElement} */ (byId("table").querySelector("tbody"));
-    this.headings = [...byId("table").querySelectorAll("button")].filter((button) => button.dataset.order);
-    for (const heading of this.headings) {
-      heading.addEventListener("click", () => this.sort(heading.dataset.order ?? "self"));
+    this.whole = 0;
+    this.largest = { self: 1, total: 1 };
+    const table = appendElement(byId(id), "table");
+    const headings = appendElement(appendElement(table, "thead"), "tr");
+    const { comparison } = profile.data;
+    /** @type {Map<string, HTMLElement>} */
+    this.headings = new Map();
+    for (const [order, text] of [...columns, ["name", "Function"]]) {
+      const cell = appendElement(headings, "th");
+      if (order !== "name") cell.setAttribute("colspan", comparison ? "3" : "2");
+      const title = comparison && order !== "name" ? `${text}: before, after, change` : text;
+      const heading = appendElement(cell, actions.sort ? "button" : "span", "", title);
+      heading.dataset.order = order;
+      heading.addEventListener("click", () => actions.sort?.(order));
+      this.headings.set(order, cell);
     }
-    byId("more").addEventListener("click", () => this.showMore());
+    appendElement(headings, "th", "where", "Where");
+    if (actions.inspect) appendElement(headings, "th");
+    this.body = appendElement(table, "tbody");
+    this.more = appendElement(byId(id), "button", "more");
+    this.more.addEventListener("click", () => this.showMore());
   }
 
   /**
-   * @param {Slice} slice
-   * @param {Uint8Array | null} marks
+   * What a column is sorted by.
+   * @param {Amount} amount
    */
-  show(slice, marks) {
-    this.slice = slice;
-    this.rows = slice.functions().filter((row) => !marks || marks[row.label]);
-    this.largestSelf = this.rows.reduce((largest, row) => Math.max(largest, row.self), 1);
-    this.sort(this.order);
+  rank(amount) {
+    const { comparison } = this.profile.data;
+    return comparison ? Math.abs(changeOf(comparison, amount)) : amount.weight;
   }
 
-  /** @param {string} order */
-  sort(order) {
-    const { strings } = this.slice.profile.data;
+  /**
+   * @param {FunctionRow[]} rows
+   * @param {number} whole What the shares are of.
+   * @param {string} order
+   */
+  show(rows, whole, order) {
+    const { strings } = this.profile.data;
+    /** @type {(a: FunctionRow, b: FunctionRow, measure: Measure) => number} */
+    const compare = (a, b, measure) => this.rank(b[measure]) - this.rank(a[measure]);
     /** @type {Record<string, (a: FunctionRow, b: FunctionRow) => number>} */
     const comparisons = {
-      self: (a, b) => b.self - a.self || b.total - a.total,
-      total: (a, b) => b.total - a.total || b.self - a.self,
+      self: (a, b) => compare(a, b, "self") || compare(a, b, "total"),
+      total: (a, b) => compare(a, b, "total") || compare(a, b, "self"),
       name: (a, b) => (strings[a.label] < strings[b.label] ? -1 : 1),
     };
-    this.order = order;
-    this.rows.sort(comparisons[order]);
-    for (const heading of this.headings) {
-      const direction = order === "name" ? "ascending" : "descending";
-      if (heading.dataset.order === order) heading.parentElement?.setAttribute("aria-sort", direction);
-      else heading.parentElement?.removeAttribute("aria-sort");
+    this.rows = rows.sort(comparisons[order]);
+    this.whole = whole;
+    this.largest = { self: rows.reduce((largest, row) => Math.max(largest, row.self.weight), 1), total: whole };
+    for (const [key, cell] of this.headings) {
+      const direction = key === "name" ? "ascending" : "descending";
+      if (key === order && this.actions.sort) cell.setAttribute("aria-sort", direction);
+      else cell.removeAttribute("aria-sort");
     }
     this.body.replaceChildren();
     this.showMore();
@@ -63,26 +92,59 @@ export class FunctionTable {
     const shown = this.body.childElementCount;
     this.body.append(...this.rows.slice(shown, shown + ROWS_AT_A_TIME).map((row) => this.createRow(row)));
     const left = this.rows.length - this.body.childElementCount;
-    byId("more").hidden = !left;
-    byId("more").textContent = `Show more (${formatCount(left)} left)`;
+    this.more.hidden = !left;
+    this.more.textContent = `Show more (${formatCount(left)} left)`;
+  }
+
+  /**
+   * @param {HTMLElement} line
+   * @param {Amount} amount
+   * @param {number} largest
+   */
+  addFigures(line, amount, largest) {
+    const { comparison } = this.profile.data;
+    if (comparison) {
+      const [before, after, change] = formatSides(comparison, amount);
+      const trend = ["less", "same", "more"][Math.sign(growthOf(comparison, amount)) + 1];
+      for (const text of [before, after]) appendElement(line, "td", "count", text);
+      appendElement(line, "td", `change ${trend}`, isNoise(comparison, amount) ? `~ ${change}` : change);
+    } else {
+      appendElement(line, "td", "count", formatCount(amount.weight));
+      const share = appendElement(line, "td", "share", formatShare(amount.weight, this.whole));
+      share.style.setProperty("--share", `${(100 * amount.weight) / largest}%`);
+    }
   }
 
   /** @param {FunctionRow} row */
   createRow(row) {
-    const { strings, places } = this.slice.profile.data;
+    const { profile, actions } = this;
     const line = element("tr");
-    /** @type {(kind: string, text: string, styles?: Record<string, string>) => HTMLElement} */
-    const addCell = (kind, text, styles) =>
-      line.appendChild(Object.assign(element("td", text, styles), { className: kind }));
-    for (const [weight, largest] of [[row.self, this.largestSelf], [row.total, this.slice.weight]]) {
-      addCell("count", formatCount(weight));
-      addCell("share", formatShare(weight, this.slice.weight), { "--share": `${(100 * weight) / largest}%` });
+    for (const [measure] of this.columns) this.addFigures(line, row[measure], this.largest[measure]);
+    const isFunction = row.label < profile.labelCount;
+    const text = profile.data.strings[row.label];
+    const name = appendElement(appendElement(line, "td", "name"), isFunction ? "button" : "span", "", text);
+    name.style.setProperty("--swatch", `var(--${SHADES[row.shade]})`);
+    name.title = text;
+    const place = isFunction ? profile.placeOf(row.label) : "thread";
+    appendElement(line, "td", "where", place).title = place;
+    if (isFunction) name.addEventListener("click", () => actions.choose(row.label));
+    if (isFunction && actions.inspect) {
+      const button = appendElement(appendElement(line, "td", "action"), "button", "", "Callers");
+      button.addEventListener("click", () => actions.inspect?.(row.label));
     }
-    const name = element("button", strings[row.label], { "--swatch": `var(--${SHADES[row.shade]})` });
-    name.title = strings[row.label];
-    name.addEventListener("click", () => this.onChoose(strings[row.label]));
-    addCell("name", "").append(name);
-    addCell("where", strings[places[row.label]]).title = strings[places[row.label]];
     return line;
   }
+}
+
+/**
+ * Fills a heading with one function's name and figures.
+ * @param {string} id
+ * @param {Slice} slice
+ * @param {FunctionRow} row
+ */
+export function showSubject(id, slice, row) {
+  const { data } = slice.profile;
+  const [self, total] = [row.self, row.total].map((amount) => describeAmount(data, amount, slice.weight));
+  const facts = [`Total ${total}`, `Self ${self}`, slice.profile.placeOf(row.label)];
+  byId(id).replaceChildren(element("h2", data.strings[row.label]), element("p", facts.filter(Boolean).join("  ·  ")));
 }

@@ -5,11 +5,6 @@ export function formatCount(count) {
   return count.toLocaleString("en-US");
 }
 
-/** @param {number} count */
-export function formatSamples(count) {
-  return `${formatCount(count)} sample${count === 1 ? "" : "s"}`;
-}
-
 /**
  * @param {number} part
  * @param {number} whole
@@ -28,7 +23,7 @@ export function formatDuration(microseconds) {
 
 /**
  * Ever shorter forms of a name: whole, without its parameters, without its namespaces, and without its class.
- * In the symbols of Mono's AOT code all of those are joined by underscores, so two words are a guess.
+ * In the symbols of precompiled managed code all of those are joined by underscores, so two words are a guess.
  * @param {string} name
  */
 function shorterNames(name) {

@@ -1,43 +1,67 @@
 // A lane for each thread, which shows what it did when, and the choice of a thread and a time range.
 
 import { Sheet, byId, clamp, element, hideTooltip, showTooltip, themeValue } from "./dom.js";
+import { formatStallLength } from "./lists.js";
 import { ACTIVITY_COLOURS, RUN_FIELDS } from "./profile.js";
 import { fitName, formatDuration } from "./text.js";
 
 /** @import {Profile, Stall, TimeRange} from "./profile.js" */
+/** @import {State} from "./state.js" */
 
 const LANE_HEIGHT = 22;
 const SHORTEST_DRAG = 3;
+const SHORTEST_SPAN = 1000;
 
 export class Timeline {
   /**
    * @param {Profile} profile
-   * @param {() => void} onSelect
+   * @param {State} state
+   * @param {(changes: Partial<State>, gesture?: string) => void} change
    */
-  constructor(profile, onSelect) {
+  constructor(profile, state, change) {
     const { data } = profile;
     this.data = data;
-    this.onSelect = onSelect;
-    this.length = Math.max(data.to - data.from, 1);
-    /** @type {TimeRange | null} */
-    this.range = null;
-    this.thread = -1;
+    this.state = state;
+    this.change = change;
     /** @type {number | null} */
     this.dragStart = null;
+    this.hasDragged = false;
     /** @type {number[][]} Where each thread's runs are. */
     this.laneRuns = data.threads.map(() => []);
     for (let at = 0; at < data.runs.length; at += RUN_FIELDS) this.laneRuns[profile.thread[data.runs[at]]].push(at);
     /** @type {Float32Array[]} */
     this.laneBins = [];
-    const scroller = byId("lanes");
-    this.sheet = new Sheet(scroller, () => this.draw());
+    this.sheet = new Sheet(byId("lanes"), () => this.draw());
     this.sheet.setHeight(data.threads.length * LANE_HEIGHT);
-    this.sheet.canvas.addEventListener("pointerdown", (event) => this.startDrag(event));
-    this.sheet.canvas.addEventListener("pointermove", (event) => this.drag(event));
-    this.sheet.canvas.addEventListener("lostpointercapture", () => (this.dragStart = null));
     this.stallButtons = data.stalls.map((stall) => this.addStall(stall));
+    this.placeStalls();
+    this.listen();
     byId("stall-track").hidden = !data.stalls.length;
-    byId("timeline").hidden = !data.period || !data.threads.length;
+    byId("timeline").hidden = !data.timed || !data.threads.length;
+  }
+
+  listen() {
+    const { canvas } = this.sheet;
+    canvas.addEventListener("pointerdown", (event) => this.startDrag(event));
+    canvas.addEventListener("pointermove", (event) => this.drag(event));
+    canvas.addEventListener("pointerup", () => {
+      if (this.dragStart !== null && !this.hasDragged) this.change({ range: null });
+      this.dragStart = null;
+    });
+    canvas.addEventListener("lostpointercapture", () => (this.dragStart = null));
+    canvas.addEventListener("wheel", (event) => this.turnWheel(event), { passive: false });
+    byId("time-in").addEventListener("click", () => this.zoomIn());
+    byId("time-out").addEventListener("click", () => this.zoomBy(2));
+    byId("time-all").addEventListener("click", () => this.change({ span: null }));
+  }
+
+  /** The time that is in view. */
+  get span() {
+    return this.state.span ?? { from: this.data.from, to: Math.max(this.data.to, this.data.from + 1) };
+  }
+
+  get length() {
+    return this.span.to - this.span.from;
   }
 
   /** The width of the names, to the left of the lanes. */
@@ -51,43 +75,99 @@ export class Timeline {
   }
 
   /** @param {Stall} stall */
+  selectionOf({ start, duration, thread }) {
+    return { range: { from: start, to: start + duration }, thread };
+  }
+
+  /** @param {Stall} stall */
   addStall(stall) {
-    const summary = `${stall.cause}, ${formatDuration(stall.duration)}`;
-    const share = stall.duration / this.length;
-    const button = element("button", share > 0.1 ? summary : share > 0.025 ? stall.cause : "", {
-      left: this.cssShare(stall.start - this.data.from),
-      width: this.cssShare(stall.duration),
-    });
-    const lines = [stall.where, `Stall: ${summary}`, `at ${formatDuration(stall.start)}`];
+    const button = element("button");
+    const summary = `Stall: ${stall.cause}, ${formatStallLength(stall)}`;
+    const lines = [this.data.strings[stall.where], summary, `at ${formatDuration(stall.start)}`];
     button.setAttribute("aria-label", lines.join(" "));
     button.addEventListener("mousemove", (event) => showTooltip(event, lines));
     button.addEventListener("mouseleave", hideTooltip);
-    button.addEventListener("click", () => {
-      this.select({ from: stall.start, to: stall.start + stall.duration }, stall.thread);
-    });
-    byId("stalls").append(button);
-    return button;
+    button.addEventListener("click", () => this.change(this.selectionOf(stall)));
+    return byId("stalls").appendChild(button);
   }
 
-  /**
-   * @param {TimeRange | null} range
-   * @param {number} thread
-   */
-  select(range, thread) {
-    if (thread >= 0 && thread !== this.thread) this.sheet.reveal(thread * LANE_HEIGHT, LANE_HEIGHT);
-    this.range = range;
-    this.thread = thread;
+  placeStalls() {
+    const { from, to } = this.span;
+    this.data.stalls.forEach((stall, index) => {
+      const button = this.stallButtons[index];
+      const start = Math.max(stall.start, from);
+      const length = Math.min(stall.start + stall.duration, to) - start;
+      const share = length / this.length;
+      button.hidden = length < 0;
+      const summary = `${stall.cause}, ${formatStallLength(stall)}`;
+      button.textContent = share > 0.1 ? summary : share > 0.025 ? stall.cause : "";
+      Object.assign(button.style, { left: this.cssShare(start - from), width: this.cssShare(length) });
+    });
+  }
+
+  /** @param {State} state */
+  show(state) {
+    const old = this.state;
+    const { range, thread, span } = (this.state = state);
+    if (thread >= 0 && thread !== old.thread) this.sheet.reveal(thread * LANE_HEIGHT, LANE_HEIGHT);
+    if (span !== old.span) {
+      this.laneBins = [];
+      this.placeStalls();
+    }
     this.data.stalls.forEach((stall, index) => {
       const isSelected = range?.from === stall.start && thread === stall.thread;
       this.stallButtons[index].setAttribute("aria-pressed", String(isSelected));
     });
-    this.sheet.redraw();
-    this.onSelect();
+    for (const id of ["time-out", "time-all"]) byId(id).toggleAttribute("disabled", !span);
+    if (state === old || range !== old.range || thread !== old.thread || span !== old.span) this.sheet.redraw();
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} wanted The length.
+   * @param {string} gesture
+   */
+  showSpan(start, wanted, gesture) {
+    const { data } = this;
+    if (!data.timed) return;
+    const length = Math.max(wanted, SHORTEST_SPAN, 4 * data.period);
+    const from = clamp(start, data.from, data.to - length);
+    this.change({ span: length < data.to - data.from ? { from, to: from + length } : null }, gesture);
+  }
+
+  /**
+   * @param {number} factor Of the length.
+   * @param {number} fixed The time that stays where it is.
+   * @param {string} gesture
+   */
+  zoomBy(factor, fixed = this.span.from + this.length / 2, gesture = "") {
+    this.showSpan(fixed - (fixed - this.span.from) * factor, this.length * factor, gesture);
+  }
+
+  /** To the selected range, with a margin, or else to the middle half. */
+  zoomIn() {
+    const { range } = this.state;
+    const margin = range ? (range.to - range.from) / 10 : 0;
+    if (range && 13 * margin < this.length) this.showSpan(range.from - margin, 12 * margin, "");
+    else this.zoomBy(0.5);
+  }
+
+  /** @param {WheelEvent} event */
+  turnWheel(event) {
+    const sideways = event.deltaX || (event.shiftKey ? event.deltaY : 0);
+    if (event.ctrlKey || event.metaKey) {
+      this.zoomBy(2 ** clamp(event.deltaY / 200, -1, 1), this.timeAt(this.sheet.pointOf(event).x), "wheel");
+    } else if (this.state.span && (event.shiftKey || Math.abs(sideways) > Math.abs(event.deltaY))) {
+      this.showSpan(this.span.from + (sideways / this.sheet.width) * this.length, this.length, "wheel");
+    } else {
+      return;
+    }
+    event.preventDefault();
   }
 
   /** @param {number} x */
   timeAt(x) {
-    return this.data.from + clamp((x - this.gutter) / (this.sheet.width - this.gutter), 0, 1) * this.length;
+    return Math.round(this.span.from + clamp((x - this.gutter) / (this.sheet.width - this.gutter), 0, 1) * this.length);
   }
 
   /** @param {PointerEvent} event */
@@ -96,12 +176,12 @@ export class Timeline {
     const { x, y } = this.sheet.pointOf(event);
     const lane = Math.min(Math.floor(y / LANE_HEIGHT), this.data.threads.length - 1);
     if (x < this.gutter) {
-      this.select(this.range, lane === this.thread ? -1 : lane);
+      this.change({ thread: lane === this.state.thread ? -1 : lane });
       return;
     }
     this.dragStart = x;
+    this.hasDragged = false;
     this.sheet.canvas.setPointerCapture(event.pointerId);
-    if (this.range) this.select(null, this.thread);
   }
 
   /** @param {PointerEvent} event */
@@ -110,7 +190,8 @@ export class Timeline {
     const start = this.dragStart;
     this.sheet.canvas.style.cursor = x < this.gutter && start === null ? "pointer" : "crosshair";
     if (start === null || Math.abs(x - start) < SHORTEST_DRAG) return;
-    this.select({ from: this.timeAt(Math.min(x, start)), to: this.timeAt(Math.max(x, start)) }, this.thread);
+    this.hasDragged = true;
+    this.change({ range: { from: this.timeAt(Math.min(x, start)), to: this.timeAt(Math.max(x, start)) } }, "drag");
   }
 
   /**
@@ -119,46 +200,52 @@ export class Timeline {
    * @param {boolean} shift
    */
   press(key, shift) {
-    const { data, range } = this;
+    const { data, span } = this;
+    const { range, thread } = this.state;
     const direction = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
-    const step = this.length / 50;
+    const step = Math.round(this.length / 50);
     if (key === "ArrowUp" || key === "ArrowDown") {
-      this.select(range, clamp(this.thread + direction, -1, data.threads.length - 1));
+      this.change({ thread: clamp(thread + direction, -1, data.threads.length - 1) }, "arrows");
     } else if (key !== "ArrowLeft" && key !== "ArrowRight") {
       return false;
     } else if (!range) {
-      this.select({ from: data.from, to: data.from + 5 * step }, this.thread);
+      this.change({ range: { from: span.from, to: span.from + 5 * step } }, "arrows");
     } else if (shift) {
       const to = clamp(range.to + direction * step, range.from + step, data.to);
-      this.select({ from: range.from, to }, this.thread);
+      this.change({ range: { from: range.from, to } }, "arrows");
     } else {
       const move = clamp(direction * step, data.from - range.from, data.to - range.to);
-      this.select({ from: range.from + move, to: range.to + move }, this.thread);
+      this.change({ range: { from: range.from + move, to: range.to + move } }, "arrows");
+      const isLeaving = move < 0 ? range.from + move < span.from : range.to + move > span.to;
+      if (isLeaving) this.showSpan(span.from + move, this.length, "arrows");
     }
     return true;
   }
 
   /**
-   * For each of `count` stretches of time, the share that each activity takes of it.
+   * For each of `count` stretches of time, the share that each activity takes of it. Events take no time, so for
+   * them it is the share of the lane's fullest stretch.
    * @param {number} lane
    * @param {number} count
    */
   binsOf(lane, count) {
     const kinds = ACTIVITY_COLOURS.length;
     if (this.laneBins[lane]?.length === count * kinds) return this.laneBins[lane];
-    const { runs, period, from } = this.data;
+    const { runs, period } = this.data;
+    const { from } = this.span;
     const bins = new Float32Array(count * kinds);
     const scale = count / this.length;
     for (const at of this.laneRuns[lane]) {
-      const busy = runs[at + 1] * period * scale;
-      const width = Math.max((runs[at + 4] + period) * scale, busy);
+      const busy = runs[at + 1] * (period * scale || 1);
+      const width = period ? Math.max((runs[at + 4] + period) * scale, busy) : Math.max(runs[at + 4] * scale, 1);
       const end = (runs[at + 3] + runs[at + 4] + period / 2 - from) * scale;
       for (let bin = Math.max(Math.floor(end - width), 0); bin < Math.min(end, count); bin++) {
         const overlap = Math.min(end, bin + 1) - Math.max(end - width, bin);
         bins[bin * kinds + runs[at + 2]] += (overlap * busy) / width;
       }
     }
-    return (this.laneBins[lane] = bins);
+    const fullest = period ? 1 : bins.reduce((a, b) => Math.max(a, b), 1);
+    return (this.laneBins[lane] = bins.map((share) => share && Math.max(share / fullest, period ? 0 : 0.05)));
   }
 
   /**
@@ -175,7 +262,7 @@ export class Timeline {
       const shares = bins.subarray(bin * colours.length, (bin + 1) * colours.length);
       const sum = shares.reduce((a, b) => a + b);
       // Jitter makes a busy thread's bins uneven, so a nearly full one is drawn full. In wall time, all are.
-      const scale = (LANE_HEIGHT - 4) / Math.max(sum, this.data.wall ? 0 : 0.75);
+      const scale = (LANE_HEIGHT - 4) / Math.max(sum, this.data.wall && this.data.period ? 0 : 0.75);
       const left = Math.round((bin * width) / count);
       const right = Math.round(((bin + 1) * width) / count);
       let y = (lane + 1) * LANE_HEIGHT - 2;
@@ -196,13 +283,14 @@ export class Timeline {
     const { gutter } = this;
     const { name, id } = this.data.threads[lane];
     const y = lane * LANE_HEIGHT;
-    context.globalAlpha = this.thread < 0 || lane === this.thread ? 1 : 0.4;
+    const { thread } = this.state;
+    context.globalAlpha = thread < 0 || lane === thread ? 1 : 0.4;
     context.fillStyle = themeValue("page");
     context.fillRect(gutter, y + 2, this.sheet.width - gutter, LANE_HEIGHT - 4);
     context.fillStyle = themeValue("quiet");
     const idWidth = context.measureText(String(id)).width + 8;
     context.fillText(String(id || ""), gutter - idWidth, y + LANE_HEIGHT / 2);
-    context.fillStyle = themeValue(lane === this.thread ? "accent" : "text");
+    context.fillStyle = themeValue(lane === thread ? "accent" : "text");
     context.fillText(fitName(context, this.data.strings[name], gutter - idWidth - 6), 0, y + LANE_HEIGHT / 2);
     this.drawBars(context, lane, ACTIVITY_COLOURS.map(themeValue));
     context.globalAlpha = 1;
@@ -216,7 +304,7 @@ export class Timeline {
     const { gutter } = this;
     const { top, bottom, width } = this.sheet;
     const [left, right] = [range.from, range.to].map((time) =>
-      Math.round(gutter + ((time - this.data.from) / this.length) * (width - gutter)),
+      Math.round(gutter + clamp((time - this.span.from) / this.length, 0, 1) * (width - gutter)),
     );
     context.fillStyle = themeValue("veil");
     context.fillRect(gutter, top, left - gutter, bottom - top);
@@ -231,8 +319,9 @@ export class Timeline {
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
     const ticks = [];
-    for (let tick = Math.ceil(this.data.from / step); tick * step < this.data.to && ticks.length < 100; tick++) {
-      const left = this.cssShare(tick * step - this.data.from);
+    const { from, to } = this.span;
+    for (let tick = Math.ceil(from / step); tick * step < to && ticks.length < 100; tick++) {
+      const left = this.cssShare(tick * step - from);
       ticks.push(element("span", `${(tick * step) / 1e6} s`, { left }));
     }
     ruler.replaceChildren(...ticks);
@@ -243,6 +332,6 @@ export class Timeline {
     const context = this.sheet.begin();
     const last = Math.min(this.sheet.bottom / LANE_HEIGHT, this.data.threads.length);
     for (let lane = Math.floor(this.sheet.top / LANE_HEIGHT); lane < last; lane++) this.drawLane(context, lane);
-    if (this.range) this.drawRange(context, this.range);
+    if (this.state.range) this.drawRange(context, this.state.range);
   }
 }

@@ -2,7 +2,11 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
+
 enum { BYTE_ORDER_MARK = 0xfeff, REPLACEMENT = 0xfffd, DETECTION_SIZE = 256 };
+/* Gzip data may unpack to this much, and this much more for each of its bytes. */
+enum { UNPACKED_ALLOWANCE = 64 << 20, UNPACKED_PER_STORED_BYTE = 256 };
 
 static uint32_t unit_at(const struct line_reader *reader, size_t offset)
 {
@@ -65,10 +69,43 @@ static size_t decode_wide(struct line_reader *reader, bool at_end)
     return at_end ? reader->raw_size : at;
 }
 
+static size_t read_stored(struct line_reader *reader, uint8_t *buffer, size_t room)
+{
+    size_t size = feof(reader->stream) ? 0 : fread(buffer, 1, room, reader->stream);
+    reader->stored_size += size;
+    return size;
+}
+
+/* zlib's gzread would need a descriptor that nothing has been read from. */
+static size_t read_unpacked(struct line_reader *reader, uint8_t *buffer, size_t room)
+{
+    z_stream *gzip = &reader->gzip;
+    gzip->next_out = buffer;
+    gzip->avail_out = (uInt)room;
+    while (gzip->avail_out && !reader->gzip_fault) {
+        if (!gzip->avail_in) {
+            gzip->next_in = reader->packed;
+            gzip->avail_in = (uInt)read_stored(reader, reader->packed, sizeof reader->packed);
+        }
+        if (!gzip->avail_in && !gzip->total_in)
+            break;
+        int status = inflate(gzip, Z_NO_FLUSH);
+        if (status == Z_STREAM_END)
+            inflateReset(gzip);
+        else if (status != Z_OK)
+            reader->gzip_fault = "its gzip data is damaged or cut short; copy it again";
+    }
+    reader->unpacked_size += room - gzip->avail_out;
+    if (reader->unpacked_size > UNPACKED_ALLOWANCE + reader->stored_size * UNPACKED_PER_STORED_BYTE)
+        reader->gzip_fault = "it unpacks to over 64 MiB and 256 times its size; unpack it with zcat first";
+    return room - gzip->avail_out;
+}
+
 static bool refill(struct line_reader *reader)
 {
     size_t room = sizeof reader->raw - reader->raw_size;
-    size_t size = feof(reader->stream) ? 0 : fread(reader->raw + reader->raw_size, 1, room, reader->stream);
+    size_t size =
+        (reader->is_gzip ? read_unpacked : read_stored)(reader, reader->raw + reader->raw_size, room);
     reader->raw_size += size;
     if (!reader->unit_size)
         detect_encoding(reader);
@@ -86,23 +123,38 @@ static bool refill(struct line_reader *reader)
 
 void line_reader_init(struct line_reader *reader, FILE *stream, const void *start, size_t size)
 {
-    *reader = (struct line_reader){.stream = stream, .raw_size = size};
-    memcpy(reader->raw, start, size);
+    enum { GZIP_WINDOW = 15 + 16 };
+    *reader =
+        (struct line_reader){.stream = stream, .is_gzip = size >= 2 && memcmp(start, "\x1f\x8b", 2) == 0};
+    if (reader->is_gzip) {
+        reader->gzip = (z_stream){.next_in = memcpy(reader->packed, start, size), .avail_in = (uInt)size};
+        if (inflateInit2(&reader->gzip, GZIP_WINDOW) != Z_OK)
+            alloc_fail();
+    } else {
+        memcpy(reader->raw, start, size);
+        reader->raw_size = size;
+    }
     refill(reader);
 }
 
 void line_reader_deinit(struct line_reader *reader)
 {
+    if (reader->is_gzip)
+        inflateEnd(&reader->gzip);
     text_deinit(&reader->decoded);
     text_deinit(&reader->line);
 }
 
 bool line_reader_is_binary(const struct line_reader *reader)
 {
-    size_t size = MIN(reader->decoded.length, DETECTION_SIZE), zeros = 0;
-    for (size_t i = 0; i < size; i++)
-        zeros += !reader->decoded.data[i];
-    return zeros > 2;
+    size_t size = MIN(reader->decoded.length, 4 * DETECTION_SIZE), zeros = 0, controls = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = (uint8_t)reader->decoded.data[i];
+        zeros += !byte && i < DETECTION_SIZE;
+        controls += byte < ' ' && !strchr("\t\n\f\r\x1a\x1b", byte);
+    }
+    /* One random byte in ten is such a control. */
+    return zeros > 2 || (controls > 2 && controls > size / 32);
 }
 
 bool line_reader_next(struct line_reader *reader)

@@ -1,8 +1,10 @@
-/* Lines of a text file as people save it: UTF-8, UTF-16 or UTF-32, with or without a BOM, any line ending. */
+/* Lines of a text file as people save it: UTF-8, UTF-16 or UTF-32, with or without a BOM, any line ending,
+ * gzipped or not. */
 #pragma once
 
 #include <stdint.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "base/text.h"
 
@@ -10,6 +12,11 @@ enum { MAX_LINE_LENGTH = 128 << 20 };
 
 struct line_reader {
     FILE *stream;
+    z_stream gzip;
+    uint8_t packed[16384];
+    bool is_gzip;
+    const char *gzip_fault;              /* Why unpacking stopped early; or NULL. */
+    uint64_t stored_size, unpacked_size; /* So far. */
     uint8_t raw[16384];
     size_t raw_size;
     unsigned unit_size;

@@ -1,44 +1,69 @@
 #include "profile/folded/reader.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/alloc.h"
+#include "base/system_calls.h"
+#include "profile/folded/foreign.h"
+#include "profile/folded/line.h"
 #include "profile/views/tally.h"
 
-enum { MAX_LISTED_LINES = 100, MAX_BAD_LINES_AT_START = 1000, ONE_SAMPLE = 1000000000 };
+enum { MAX_LISTED_LINES = 100, FEW_BAD_LINES = 10 };
+/* What kind of file it is, is decided from its opening: this many lines, or fewer if they are long. */
+enum { OPENING_LINES = 1000, OPENING_SIZE = 4 << 20 };
+/* Only gzip data can pass this limit on stacks, each caller's counting as one. */
+enum { STACK_ALLOWANCE = 6000000, STACKS_PER_STORED_BYTE = 16 };
+
+struct numbered_line {
+    uint64_t number;
+    char *text;
+};
 
 struct bad_line {
     uint64_t number;
     const char *fault;
 };
 
+/* Where one column of counts goes. */
+struct column {
+    struct profile_sink *sink; /* Or NULL. */
+    struct tally fractions;    /* What counts had beyond whole numbers, in parts of ONE_SAMPLE. */
+};
+
 struct parser {
     struct profile *profile;
-    struct profile_sink *sink;
-    struct string_table names;   /* As the file spells them. */
-    struct map frames, threads;  /* From a name to its id + 1. */
-    struct tally fractions;      /* What counts had beyond whole numbers, in parts of ONE_SAMPLE. */
+    const struct folded_options *options;
+    struct column columns[2];   /* The last counts, and those before them. */
+    struct string_table names;  /* As the file spells them. */
+    struct map frames, threads; /* From a name to its id + 1. */
+    VECTOR(struct numbered_line) opening;
     VECTOR(struct bad_line) bad; /* The first ones. */
-    uint64_t good_count, bad_count, two_count_lines;
+    uint64_t good_count, bad_count, comment_count;
+    const char *foreign;      /* What a bad line showed the file to be. */
+    uint32_t function_thread; /* String id of a thread's name that looks like a function's. */
+    bool is_differential;
 };
 
 /* Folded text does not say what a frame is, and perf writes modules in brackets too. */
 static enum frame_kind kind_of(const char *name)
 {
-    static const char *const waits[] = {"futex",   "epoll_",      "poll]",           "ppoll]", "select]",
-                                        "pselect", "read]",       "write]",          "recv",   "accept",
-                                        "wait",    "nanosleep",   "clock_nanosleep", "pause]", "rt_sig",
-                                        "semop]",  "semtimedop]", "restart_syscall]"};
+    static const char *const states[] = {"[stopped]", "[page_fault]", "[frozen]", "[system_call]"};
     if (ends_with(name, "_[j]"))
         return FRAME_MANAGED;
+    if (ends_with(name, "_[k]"))
+        return FRAME_KERNEL;
+    if (ends_with(name, "_[w]"))
+        return FRAME_WAIT;
     if (*name != '[')
         return FRAME_NATIVE;
-    for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
-        if (starts_with(name + 1, waits[i]))
+    if (ends_with(name, "]") && system_call_of_frame(name))
+        return FRAME_WAIT;
+    for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+        if (strcmp(name, states[i]) == 0)
             return FRAME_WAIT;
     bool is_marker = strcmp(name, TRUNCATED_FRAME_NAME) == 0 || strcmp(name, UNKNOWN_FRAME_NAME) == 0 ||
-                     strcmp(name, "[kernel]") == 0;
+                     strcmp(name, UNSAMPLED_FRAME_NAME) == 0 || strcmp(name, "[kernel]") == 0;
     return is_marker ? FRAME_MARKER : FRAME_NATIVE;
 }
 
@@ -54,140 +79,107 @@ static uint32_t frame_named(struct parser *parser, const char *name)
     return (uint32_t)*number - 1;
 }
 
+/* NULL asks for the stand-in of a file with no thread frame. */
 static uint32_t thread_named(struct parser *parser, const char *name)
 {
-    uint64_t *number = map_slot(&parser->threads, string_table_add(&parser->names, name));
+    uint64_t *number = map_slot(&parser->threads, string_table_add(&parser->names, name ?: ""));
     if (!*number) {
-        struct profile_thread thread = {.name = profile_add_string(parser->profile, name)};
+        struct profile_thread thread = {0};
+        if (name)
+            thread.name = profile_add_string(parser->profile, *name ? name : "[unnamed]");
+        if (name && !parser->function_thread && looks_like_function(name))
+            parser->function_thread = thread.name;
         *number = profile_add_thread(parser->profile, &thread) + 1;
     }
     return (uint32_t)*number - 1;
 }
 
-/* The size of the blank at `at`: a space, a tab, a no-break space, a stray BOM or DOS's end-of-file mark. */
-static size_t blank_at(const char *at)
+static struct error *add_stack(struct parser *parser, char *names, const struct folded_count counts[2])
 {
-    if (*at == ' ' || *at == '\t' || *at == '\f' || *at == '\x1a')
-        return 1;
-    return starts_with(at, "\u00a0") ? 2 : starts_with(at, "\ufeff") ? 3 : 0;
-}
-
-static size_t blank_before(const char *start, const char *end)
-{
-    for (size_t size = 1; size <= 3 && size <= (size_t)(end - start); size++)
-        if (blank_at(end - size) == size)
-            return size;
-    return 0;
-}
-
-static char *trim_end(const char *start, char *end)
-{
-    for (size_t size; (size = blank_before(start, end));)
-        end -= size;
-    *end = '\0';
-    return end;
-}
-
-static char *last_word(const char *start, char *end)
-{
-    while (end > start && !blank_before(start, end))
-        end--;
-    return end;
-}
-
-/* Digits with an optional fraction and exponent. By hand, because strtod rounds and follows the locale. */
-static bool parse_count(const char *word, uint64_t *whole, uint64_t *fraction)
-{
-    word += *word == '+';
-    size_t whole_digits = strspn(word, "0123456789");
-    const char *end = word + whole_digits;
-    if (*end == '.')
-        end += 1 + strspn(end + 1, "0123456789");
-    if (!whole_digits && end < word + 2)
-        return false;
-    char *rest = (char *)end;
-    bool has_exponent = (*end == 'e' || *end == 'E') && end[1];
-    long exponent = has_exponent ? strtol(end + 1, &rest, 10) : 0;
-    if (*rest || exponent > 99 || exponent < -99)
-        return false;
-    *whole = *fraction = 0;
-    int64_t place = (int64_t)whole_digits + exponent;
-    for (const char *at = word; at < end || place > 0; at += at < end) {
-        if (at < end && *at == '.')
-            continue;
-        uint64_t digit = at < end ? (uint64_t)(*at - '0') : 0, scale = ONE_SAMPLE;
-        if (place-- > 0) {
-            *whole = MIN(*whole * 10 + digit, MAX_TOTAL_WEIGHT + 1);
-            continue;
-        }
-        for (int64_t i = place; i < 0 && scale; i++)
-            scale /= 10;
-        *fraction += digit * scale;
+    struct sample sample = {
+        .thread = thread_named(parser, parser->options->no_thread_frame ? NULL : strsep(&names, ";"))};
+    while (names && *names)
+        sample.stack =
+            profile_add_stack(parser->profile, sample.stack, frame_named(parser, strsep(&names, ";")));
+    for (size_t i = 0; i < ARRAY_SIZE(parser->columns) && parser->columns[i].sink; i++) {
+        struct column *column = &parser->columns[i];
+        if (counts[i].fraction)
+            tally_add(&column->fractions, sample.thread, sample.stack, counts[i].fraction);
+        sample.weight = counts[i].whole;
+        if (sample.weight)
+            TRY(column->sink->sample(column->sink, &sample));
     }
-    return true;
-}
-
-static const char *check_names(const char *names)
-{
-    for (size_t depth = 0;; depth++) {
-        size_t length = strcspn(names, ";");
-        if (length > MAX_NAME_LENGTH)
-            return "has a name of over 64 KiB";
-        if (depth > MAX_STACK_DEPTH)
-            return "has a stack of over 2 million frames";
-        if (!names[length])
-            return NULL;
-        names += length + 1;
-    }
-}
-
-/* Returns what is wrong with the line, or NULL. */
-static const char *parse_line(struct parser *parser, char *line, char *end, struct sample *sample)
-{
-    uint64_t fraction, unused;
-    char *count = last_word(line, end);
-    if (starts_with(line, "# ") && !strchr(line, ';'))
-        return "is a comment";
-    if (!parse_count(count, &sample->weight, &fraction))
-        return "does not end in a space and a count such as 12 or 1.5";
-    if (count == line)
-        return "has a count and no stack";
-    if (sample->weight > MAX_TOTAL_WEIGHT)
-        return "has a count above 2^53";
-    end = trim_end(line, count - blank_before(line, count));
-    const char *fault = check_names(line);
-    if (fault)
-        return fault;
-    const char *word = last_word(line, end);
-    parser->two_count_lines += word > line && isdigit((uint8_t)*word) && parse_count(word, &unused, &unused);
-    sample->thread = thread_named(parser, strsep(&line, ";"));
-    while (line && *line)
-        sample->stack =
-            profile_add_stack(parser->profile, sample->stack, frame_named(parser, strsep(&line, ";")));
-    if (fraction)
-        tally_add(&parser->fractions, sample->thread, sample->stack, fraction);
     return NULL;
 }
 
-static struct error *read_line(struct parser *parser, struct line_reader *lines)
+static struct error *parse_line(struct parser *parser, char *line, uint64_t number)
 {
-    if (lines->line.length > MAX_LINE_LENGTH)
-        return error_create("line %" PRIu64 " is over %d MiB long; give folded text or a recording",
-                            lines->number, MAX_LINE_LENGTH >> 20);
-    if (!lines->line.length)
+    struct folded_count counts[2] = {{0}};
+    bool is_comment = folded_line_is_comment(line);
+    const char *fault = is_comment ? "is a comment" : folded_line_take_count(line, &counts[0]);
+    if (!fault && parser->is_differential && folded_line_take_count(line, &counts[1]))
+        fault = "lacks the second count that the first lines have";
+    fault = fault ?: folded_line_check_names(line);
+    if (!fault) {
+        parser->good_count++;
+        return add_stack(parser, line, counts);
+    }
+    parser->comment_count += is_comment;
+    if (!parser->foreign && parser->bad_count < OPENING_LINES)
+        parser->foreign = describe_foreign_line(line);
+    if (parser->bad_count++ < MAX_LISTED_LINES)
+        vector_push(&parser->bad, {.number = number, .fault = fault});
+    return NULL;
+}
+
+/* Gives the next line that is not blank, or NULL at the end. */
+static struct error *next_line(struct line_reader *lines, char **line)
+{
+    for (*line = NULL; !*line && line_reader_next(lines) && !lines->gzip_fault;) {
+        if (lines->line.length > MAX_LINE_LENGTH)
+            return error_create("line %" PRIu64 " is over %d MiB long; give folded text or a recording",
+                                lines->number, MAX_LINE_LENGTH >> 20);
+        char *start = lines->line.length ? folded_line_trim(lines->line.data) : NULL;
+        *line = start && *start ? start : NULL;
+    }
+    return lines->gzip_fault ? error_create("%s", lines->gzip_fault) : NULL;
+}
+
+/* Some names end in a number, as "worker 1" does. Where all do, that is a count. */
+static struct error *read_opening(struct parser *parser, struct line_reader *lines)
+{
+    size_t size = 0, with_one_count = 0, with_two = 0;
+    while (parser->opening.count < OPENING_LINES && size < OPENING_SIZE) {
+        char *line;
+        TRY(next_line(lines, &line));
+        if (!line)
+            break;
+        size += lines->line.length;
+        vector_push(&parser->opening, {.number = lines->number, .text = xstrdup(line)});
+        struct folded_count count;
+        if (!folded_line_is_comment(line) && !folded_line_take_count(line, &count))
+            ++*(folded_line_take_count(line, &count) ? &with_one_count : &with_two);
+    }
+    parser->is_differential = with_two && !with_one_count;
+    if (parser->options->before && !parser->is_differential)
+        return error_usage("its lines do not all have two counts; give two files, or one differential file");
+    vector_for_each (line, &parser->opening)
+        TRY(parse_line(parser, line->text, line->number));
+    return NULL;
+}
+
+static struct error *refuse_if_mostly_bad(const struct parser *parser)
+{
+    uint64_t unreadable = parser->bad_count - parser->comment_count;
+    bool is_mostly_bad = unreadable > parser->good_count && (unreadable >= FEW_BAD_LINES || parser->foreign);
+    if (!parser->bad_count || (parser->good_count && !is_mostly_bad))
         return NULL;
-    char *line = lines->line.data, *end = trim_end(line, line + lines->line.length);
-    /* A thread's name may begin with a space, but indentation is far more likely. */
-    while (blank_at(line))
-        line += blank_at(line);
-    if (!*line)
-        return NULL;
-    struct sample sample = {0};
-    const char *fault = parse_line(parser, line, end, &sample);
-    if (fault && parser->bad_count++ < MAX_LISTED_LINES)
-        vector_push(&parser->bad, {lines->number, fault});
-    parser->good_count += !fault;
-    return fault || !sample.weight ? NULL : parser->sink->sample(parser->sink, &sample);
+    if (parser->foreign)
+        return error_create("%s", parser->foreign);
+    return error_create("line %" PRIu64 " %s, and %s; give a recording, or folded text such as "
+                        "'thread;main;work 12'",
+                        parser->bad.items[0].number, parser->bad.items[0].fault,
+                        parser->good_count ? "most lines are no stacks" : "no line is a stack");
 }
 
 static int compare_remainders(const void *left, const void *right)
@@ -199,39 +191,41 @@ static int compare_remainders(const void *left, const void *right)
 }
 
 /* The largest remainders round up, as many as keep the total right. */
-static struct error *add_fractions(struct parser *parser, struct warnings *warnings)
+static struct error *add_fractions(struct column *column, struct warnings *warnings)
 {
     uint64_t left_over = 0;
-    vector_for_each (row, &parser->fractions.rows)
+    vector_for_each (row, &column->fractions.rows)
         left_over += row->weight % ONE_SAMPLE;
     if (left_over)
         warnings_add(warnings, "counts with fractions were rounded to whole numbers that keep the total");
     uint64_t spare = (left_over + ONE_SAMPLE / 2) / ONE_SAMPLE;
-    vector_sort(&parser->fractions.rows, compare_remainders);
-    vector_for_each (row, &parser->fractions.rows) {
-        struct sample sample = {0, row->thread, row->stack, row->weight / ONE_SAMPLE + (spare > 0)};
+    vector_sort(&column->fractions.rows, compare_remainders);
+    vector_for_each (row, &column->fractions.rows) {
+        struct sample sample = {
+            .thread = row->thread, .stack = row->stack, .weight = row->weight / ONE_SAMPLE + (spare > 0)};
         spare -= spare > 0;
         if (sample.weight)
-            TRY(parser->sink->sample(parser->sink, &sample));
+            TRY(column->sink->sample(column->sink, &sample));
     }
     return NULL;
 }
 
-static struct error *report_lines(const struct parser *parser, struct warnings *warnings)
+static void warn_of_doubts(const struct parser *parser)
 {
-    if (parser->bad_count && !parser->good_count)
-        return error_create("line %" PRIu64 " %s, and no line is a stack; give a recording, or folded text "
-                            "such as 'thread;main;work 12'",
-                            parser->bad.items[0].number, parser->bad.items[0].fault);
+    struct warnings *warnings = parser->options->warnings;
     vector_for_each (line, &parser->bad)
         warnings_add(warnings, "line %" PRIu64 " %s, and is left out", line->number, line->fault);
     if (parser->bad_count > parser->bad.count)
         warnings_add(warnings, "%" PRIu64 " more lines cannot be read, and are left out",
                      parser->bad_count - parser->bad.count);
-    if (parser->good_count && parser->two_count_lines == parser->good_count)
-        warnings_add(warnings, "every line ends in two numbers, as in a differential file; the first was "
-                               "read as part of the name");
-    return NULL;
+    if (parser->is_differential && !parser->options->before)
+        warnings_add(warnings, "its lines end in two counts, as in a differential file, and the second was "
+                               "read; 'unspool diff FILE' compares the two");
+    if (parser->function_thread)
+        warnings_add(warnings,
+                     "'%.60s' was taken for a thread; if the first frames are functions, add "
+                     "--no-thread-frame",
+                     profile_string(parser->profile, parser->function_thread));
 }
 
 static void parser_deinit(struct parser *parser)
@@ -239,17 +233,37 @@ static void parser_deinit(struct parser *parser)
     string_table_deinit(&parser->names);
     map_deinit(&parser->frames);
     map_deinit(&parser->threads);
-    tally_deinit(&parser->fractions);
+    for (size_t i = 0; i < ARRAY_SIZE(parser->columns); i++)
+        tally_deinit(&parser->columns[i].fractions);
+    vector_for_each (line, &parser->opening)
+        free(line->text);
+    vector_deinit(&parser->opening);
     vector_deinit(&parser->bad);
 }
 
-struct error *folded_read(struct line_reader *lines, struct profile *profile, struct profile_sink *sink,
-                          struct warnings *warnings)
+struct error *folded_read(struct line_reader *lines, const struct folded_options *options,
+                          struct profile *profile, struct profile_sink *sink)
 {
-    CLEANUP(parser_deinit) struct parser parser = {profile, sink};
-    tally_init(&parser.fractions);
-    while ((parser.good_count || parser.bad_count < MAX_BAD_LINES_AT_START) && line_reader_next(lines))
-        TRY(read_line(&parser, lines));
-    TRY(report_lines(&parser, warnings));
-    return add_fractions(&parser, warnings);
+    CLEANUP(parser_deinit)
+    struct parser parser = {
+        .profile = profile, .options = options, .columns = {{.sink = sink}, {.sink = options->before}}};
+    size_t earlier_stacks = profile->stacks.count;
+    TRY(read_opening(&parser, lines));
+    TRY(refuse_if_mostly_bad(&parser));
+    for (;;) {
+        char *line;
+        TRY(next_line(lines, &line));
+        if (!line)
+            break;
+        TRY(parse_line(&parser, line, lines->number));
+        if (profile->stacks.count - earlier_stacks >
+            STACK_ALLOWANCE + lines->stored_size * STACKS_PER_STORED_BYTE)
+            return error_create("it unpacks to too many stacks for its size; unpack it with zcat first");
+        if (parser.bad_count > OPENING_LINES)
+            TRY(refuse_if_mostly_bad(&parser));
+    }
+    TRY(refuse_if_mostly_bad(&parser));
+    warn_of_doubts(&parser);
+    TRY(add_fractions(&parser.columns[0], options->warnings));
+    return add_fractions(&parser.columns[1], options->warnings);
 }

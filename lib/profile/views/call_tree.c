@@ -4,67 +4,60 @@
 
 #include "base/alloc.h"
 
-static void replace_semicolons(struct text *label)
-{
-    for (char *at = label->data; (at = strchr(at, ';'));)
-        *at = ':';
-}
-
-void append_frame_label(struct text *label, const struct profile *profile, const struct frame *frame,
-                        struct label_style style)
-{
-    text_append(label, frame->name ? profile_string(profile, frame->name) : UNKNOWN_FRAME_NAME);
-    /* Names read from folded text keep their annotation, for folded text alone. */
-    const char *annotation = frame->inlined ? "_[i]" : frame->kind == FRAME_MANAGED ? "_[j]" : "";
-    bool was_annotated = *annotation && ends_with(label->data, annotation);
-    if (was_annotated)
-        text_truncate(label, label->length - strlen(annotation));
-    if (style.lines && frame->file && frame->line)
-        text_printf(label, " (%s:%u)", path_basename(profile_string(profile, frame->file)), frame->line);
-    if (style.annotate || (was_annotated && style.folded) || !label->length)
-        text_append(label, annotation);
-    if (style.folded)
-        replace_semicolons(label);
-}
-
-void append_thread_label(struct text *label, const struct profile *profile, uint32_t thread,
-                         struct label_style style)
-{
-    const struct profile_thread *row = &profile->threads.items[thread];
-    text_append(label, row->name ? profile_string(profile, row->name) : "[unnamed]");
-    if (style.threads_apart && row->id)
-        text_printf(label, " (%sthread %d)", row->is_main ? "main " : "", row->id);
-    if (style.folded)
-        replace_semicolons(label);
-}
-
-static uint32_t child_labelled(struct call_tree *tree, uint32_t parent, uint32_t label, uint32_t source)
+static uint32_t child_labelled(struct call_tree *tree, uint32_t parent, uint32_t label, enum node_kind kind,
+                               uint32_t source)
 {
     uint64_t *child = map_slot(&tree->children, (uint64_t)parent << 32 | label);
     if (!*child) {
         *child = tree->nodes.count;
         uint32_t depth = tree->nodes.items[parent].depth + 1;
-        vector_push(&tree->nodes, {.parent = parent, .label = label, .source = source, .depth = depth});
+        vector_push(&tree->nodes,
+                    {.parent = parent, .label = label, .source = source, .depth = depth, .kind = kind});
     }
     return (uint32_t)*child;
 }
 
-static uint32_t frame_node(struct call_tree *tree, uint32_t parent, uint32_t frame)
+uint32_t call_tree_add_label(struct call_tree *tree, const struct frame *frame, const char *text)
+{
+    AUTO_TEXT key = {0};
+    text_append(&key, text);
+    if (tree->style.modules_apart && (frame->module || frame->file)) {
+        text_append_char(&key, '\0');
+        /* A script has no module but its file. */
+        text_append(&key, frame->module ? profile_module_name(tree->profile, frame->module)
+                                        : profile_string(tree->profile, frame->file));
+    }
+    if (tree->style.lines_apart)
+        text_printf(&key, "%c%u:%u", '\0', frame->file, frame->line);
+    return string_table_add_bytes(&tree->labels, key.data, key.length);
+}
+
+uint32_t call_tree_frame_label(struct call_tree *tree, uint32_t frame)
 {
     uint64_t *id = map_slot(&tree->frame_labels, frame);
     if (!*id) {
         AUTO_TEXT label = {0};
         append_frame_label(&label, tree->profile, &tree->profile->frames.items[frame], tree->style);
-        *id = string_table_add(&tree->labels, label.data);
+        *id = call_tree_add_label(tree, &tree->profile->frames.items[frame], label.data);
     }
-    return child_labelled(tree, parent, (uint32_t)*id, frame);
+    return (uint32_t)*id;
 }
 
+/* The node under which the thread's frames go. */
 static uint32_t thread_node(struct call_tree *tree, uint32_t thread)
 {
+    const struct profile_thread *row = &tree->profile->threads.items[thread];
+    if (thread_is_stand_in(row) && !tree->style.threads_apart)
+        return 0;
     AUTO_TEXT label = {0};
+    uint32_t parent = 0;
+    if (tree->style.processes && row->pid) {
+        append_process_label(&label, tree->profile, thread, tree->style);
+        parent = child_labelled(tree, 0, string_table_add(&tree->labels, label.data), NODE_PROCESS, thread);
+        text_truncate(&label, 0);
+    }
     append_thread_label(&label, tree->profile, thread, tree->style);
-    return child_labelled(tree, 0, string_table_add(&tree->labels, label.data), thread);
+    return child_labelled(tree, parent, string_table_add(&tree->labels, label.data), NODE_THREAD, thread);
 }
 
 static void add_rows(struct call_tree *tree, const struct tally *tally)
@@ -88,9 +81,12 @@ static void add_rows(struct call_tree *tree, const struct tally *tally)
         }
         while (unplaced.count) {
             uint32_t stack = unplaced.items[--unplaced.count];
-            node = frame_node(tree, node, stacks[stack].frame);
+            uint32_t frame = stacks[stack].frame;
+            node = child_labelled(tree, node, call_tree_frame_label(tree, frame), NODE_FRAME, frame);
             *map_slot(&placed, thread_key | stack) = node;
         }
+        /* A sample with neither a thread nor a frame still needs a node. */
+        node = node ?: child_labelled(tree, 0, tree->nodes.items[0].label, NODE_THREAD, row->thread);
         tree->nodes.items[node].self += row->weight;
         vector_push(&tree->row_nodes, node);
     }
@@ -108,7 +104,7 @@ static int compare_siblings(const void *left, const void *right)
     const struct sibling *a = left, *b = right;
     if (a->parent != b->parent)
         return COMPARE(a->parent, b->parent);
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->label, b->label);
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->label, b->label) ?: COMPARE(a->node, b->node);
 }
 
 static void link_children(struct call_tree *tree, bool by_weight)
@@ -118,7 +114,10 @@ static void link_children(struct call_tree *tree, bool by_weight)
     nodes[0].first_child = 0;
     for (uint32_t i = 1; i < tree->nodes.count; i++) {
         nodes[i].first_child = 0;
-        vector_push(&order, {by_weight ? nodes[i].total : 0, call_tree_label(tree, i), nodes[i].parent, i});
+        vector_push(&order, {.weight = by_weight ? nodes[i].total : 0,
+                             .label = call_tree_label(tree, i),
+                             .parent = nodes[i].parent,
+                             .node = i});
     }
     vector_sort(&order, compare_siblings);
     while (order.count) {
@@ -136,7 +135,6 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile, const
     vector_push(&tree->nodes, {.label = string_table_add(&tree->labels, "all")});
     add_rows(tree, tally);
     map_deinit(&tree->children);
-    map_deinit(&tree->frame_labels);
     for (size_t i = tree->nodes.count; i-- > 1;) {
         struct call_node *node = &tree->nodes.items[i];
         node->total += node->self;
@@ -148,6 +146,7 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile, const
 void call_tree_deinit(struct call_tree *tree)
 {
     string_table_deinit(&tree->labels);
+    map_deinit(&tree->frame_labels);
     vector_deinit(&tree->nodes);
     vector_deinit(&tree->row_nodes);
 }
@@ -162,10 +161,18 @@ const char *call_tree_label(const struct call_tree *tree, uint32_t node)
     return string_table_get(&tree->labels, tree->nodes.items[node].label);
 }
 
+uint32_t *call_tree_label_lengths(const struct call_tree *tree)
+{
+    uint32_t count = string_table_count(&tree->labels), *lengths = xcalloc(count, sizeof *lengths);
+    for (uint32_t label = 0; label < count; label++)
+        lengths[label] = (uint32_t)strlen(string_table_get(&tree->labels, label));
+    return lengths;
+}
+
 const struct frame *call_tree_frame(const struct call_tree *tree, uint32_t node)
 {
     const struct call_node *row = &tree->nodes.items[node];
-    return row->depth > 1 ? &tree->profile->frames.items[row->source] : NULL;
+    return row->kind == NODE_FRAME ? &tree->profile->frames.items[row->source] : NULL;
 }
 
 uint32_t call_tree_skip(const struct call_tree *tree, uint32_t node)

@@ -6,7 +6,8 @@
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const struct function_row *)left)->label, ((const struct function_row *)right)->label);
+    const struct function_row *a = left, *b = right;
+    return strcmp(a->label, b->label) ?: COMPARE(a->node, b->node);
 }
 
 static int compare_self(const void *left, const void *right)
@@ -37,17 +38,17 @@ void function_table_init(function_table *table, const struct call_tree *tree, en
     for (uint32_t id = call_tree_next(tree, 0); id; id = call_tree_next(tree, id)) {
         const struct call_node *node = &nodes[id];
         path[node->depth] = id;
-        if (node->depth == 1 && !node->self)
+        if (node->kind == NODE_THREAD && !node->self)
             continue;
         struct label_state *state = &states[node->label];
         if (!state->row) {
-            vector_push(table, {call_tree_label(tree, id), id});
+            vector_push(table, {.label = call_tree_label(tree, id), .node = id});
             state->row = (uint32_t)table->count;
         }
         struct function_row *row = &table->items[state->row - 1];
         uint32_t outer_depth = nodes[state->outermost].depth;
         row->self += node->self;
-        if (node->depth == 1) {
+        if (node->kind == NODE_THREAD) {
             row->total += node->self;
         } else if (!state->outermost || outer_depth > node->depth || path[outer_depth] != state->outermost) {
             row->total += node->total;

@@ -7,7 +7,8 @@ static bool continues(const struct timeline *timeline, const struct run *run, co
 {
     uint64_t period = timeline->profile->settings.period;
     /* Intervals are jittered, so only a wider gap means that the thread had no samples in between. */
-    return run->row == next->row && run->state == next->state && next->first <= run->last + 2 * period;
+    return run->row == next->row && run->state == next->state && run->activity == next->activity &&
+           next->first <= run->last + 2 * period;
 }
 
 static void add_run(struct timeline *timeline, struct run next)
@@ -15,7 +16,8 @@ static void add_run(struct timeline *timeline, struct run next)
     struct run *runs = timeline->runs.items;
     uint64_t *latest = map_slot(&timeline->thread_runs, timeline->tally->rows.items[next.row].thread);
     if (!*latest || !continues(timeline, &runs[*latest - 1], &next)) {
-        uint64_t *alike = map_slot(&timeline->row_runs, (uint64_t)next.row << 8 | next.state);
+        uint64_t *alike = map_slot(&timeline->row_runs,
+                                   (uint64_t)next.row << 16 | (uint64_t)next.activity << 8 | next.state);
         uint64_t grain = timeline->grain;
         if (!*alike || !grain || runs[*alike - 1].first / grain != next.first / grain) {
             vector_push(&timeline->runs, next);
@@ -41,24 +43,34 @@ static void coarsen(struct timeline *timeline)
         add_run(timeline, timeline->runs.items[i]);
 }
 
-static struct error *take_sample(struct profile_sink *sink, const struct sample *sample)
+void timeline_add(struct timeline *timeline, const struct sample *sample, uint8_t activity)
 {
-    struct timeline *timeline = CONTAINER_OF(sink, struct timeline, sink);
     if (!sample->weight)
-        return NULL;
-    uint32_t row = tally_add(timeline->tally, sample->thread, sample->stack, sample->weight);
-    add_run(timeline, (struct run){sample->time, sample->time, sample->weight, row, sample->state});
+        return;
+    add_run(timeline,
+            (struct run){.first = sample->time,
+                         .last = sample->time,
+                         .weight = sample->weight,
+                         .row = tally_add(timeline->tally, sample->thread, sample->stack, sample->weight),
+                         .state = sample->state,
+                         .activity = activity});
     /* Each distinct stack needs a run, however coarse the grain. */
     size_t limit = timeline->limit + 2 * timeline->row_runs.count;
     if (timeline->runs.count > limit)
         while (timeline->runs.count > limit / 4 * 3 && timeline->grain <= MAX_PROFILE_TIME)
             coarsen(timeline);
+}
+
+static struct error *take_sample(struct profile_sink *sink, const struct sample *sample)
+{
+    timeline_add(CONTAINER_OF(sink, struct timeline, sink), sample, 0);
     return NULL;
 }
 
 void timeline_init(struct timeline *timeline, const struct profile *profile, struct tally *tally)
 {
-    *timeline = (struct timeline){{take_sample}, profile, tally, .limit = TIMELINE_RUN_LIMIT};
+    *timeline = (struct timeline){
+        .sink.sample = take_sample, .profile = profile, .tally = tally, .limit = TIMELINE_RUN_LIMIT};
 }
 
 void timeline_deinit(struct timeline *timeline)

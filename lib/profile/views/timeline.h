@@ -13,6 +13,7 @@ struct run {
     uint64_t weight;
     uint32_t row; /* In the tally. */
     uint8_t state;
+    uint8_t activity; /* Whatever the caller sorts samples by. */
 };
 
 struct timeline {
@@ -27,3 +28,5 @@ struct timeline {
 
 void timeline_init(struct timeline *timeline, const struct profile *profile, struct tally *tally);
 void timeline_deinit(struct timeline *timeline);
+/* What the sink does, with an activity of 0. */
+void timeline_add(struct timeline *timeline, const struct sample *sample, uint8_t activity);

@@ -1,0 +1,16 @@
+/* Whose code a frame is, for --only. Judged from names and paths, so that it works on any recording. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The page's script knows these numbers. */
+enum origin {
+    ORIGIN_NOTE, /* No code: a wait, a marker or an event's subject. */
+    ORIGIN_OWN_MANAGED,
+    ORIGIN_CLASS_LIBRARY,
+    ORIGIN_OWN_NATIVE,
+    ORIGIN_RUNTIME, /* The native code of a managed runtime. */
+    ORIGIN_SYSTEM,
+};
+
+enum origin origin_of_frame(const struct profile *profile, const struct frame *frame);
