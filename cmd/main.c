@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "base/util.h"
@@ -17,7 +19,7 @@ static const struct command *const commands[] = {
 static void print_overview(void)
 {
     printf("Usage: unspool COMMAND [options]\n\n"
-           "A sampling profiler with whole, named native and Mono stacks.\n\nCommands:\n");
+           "A sampling profiler with whole, named native and managed stacks.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         printf("  %-11s %s\n", commands[i]->name, commands[i]->summary);
     printf("\nExamples:\n"
@@ -76,7 +78,7 @@ static void reserve_standard_descriptors(void)
             return;
 }
 
-int main(int count, char **words)
+static int run(int count, char **words)
 {
     static const int status_of[] = {
         [ERROR_FAILURE] = 1,
@@ -101,4 +103,38 @@ int main(int count, char **words)
         error_destroy(error);
     }
     return status;
+}
+
+struct start {
+    int count;
+    char **words;
+    sigset_t mask;
+};
+
+static void *run_and_exit(void *context)
+{
+    const struct start *start = context;
+    pthread_sigmask(SIG_SETMASK, &start->mask, NULL);
+    exit(run(start->count, start->words));
+}
+
+/* libdw and the demanglers recurse. Under a low `ulimit -s`, only another thread can have the stack for that.
+ */
+int main(int count, char **words)
+{
+    enum { NEEDED_STACK_SIZE = 4 << 20 };
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur >= NEEDED_STACK_SIZE)
+        return run(count, words);
+    struct start start = {.count = count, .words = words};
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &start.mask);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 2 * NEEDED_STACK_SIZE);
+    pthread_t thread;
+    if (pthread_create(&thread, &attributes, run_and_exit, &start) != 0)
+        exit_for_lack_of_memory();
+    return pthread_join(thread, NULL);
 }

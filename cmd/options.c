@@ -25,7 +25,8 @@ static const struct option_row {
     {OPTION_EVENT, 'e', "event", "E", "count exceptions, alloc, jit, gc, trampolines or a function's calls"},
     {OPTION_THREAD, 't', "thread", "T", "only main, a thread id or a name glob; repeatable"},
     {OPTION_OUTPUT, 'o', "output", "FILE", "write here, not to stdout; the extension picks the format"},
-    {OPTION_FORMAT, 'f', "format", "F", "folded, tree, flat, html, svg, speedscope, pprof or recording"},
+    {OPTION_FORMAT, 'f', "format", "F",
+     "folded, tree, flat, source, html, svg, speedscope, firefox, trace, pprof or recording"},
     {OPTION_EVERY, 0, "every", "T", "start a new file this often, named by strftime patterns in -o"},
     {OPTION_KEEP, 0, "keep", "N", "with --every, remove all but the newest N files"},
     {OPTION_ENGINE, 0, "engine", "auto|ptrace|perf", "how samples are taken"},
@@ -139,7 +140,7 @@ static struct error *parse_pid(const char *text, int32_t *pid)
 {
     const char *digits = text + (*text == '-');
     if (digits[strspn(digits, "0123456789")])
-        return target_find_by_name(text, pid);
+        return target_find_by_name(text, runtime_is_launcher, pid);
     long long number = strtoll(text, NULL, 10);
     if (number <= 0 || number > INT32_MAX)
         return error_usage("'%s' is no valid PID; give a process's number or name", text);

@@ -45,6 +45,7 @@ static struct sampler_options translate(const struct options *options, const str
         .stdout_to_stderr = hooks->result_on_stdout,
         .follow_children = !options_has(options, OPTION_NO_CHILDREN) && !hooks->snapshot,
         .snapshot = hooks->snapshot,
+        .forgets_ended_threads = hooks->forgets_ended_threads,
         .duration = options->duration,
         .period = options->period,
         .threads = options->threads.items,

@@ -15,9 +15,10 @@ struct session_hooks {
     struct error *(*finish)(struct session_hooks *self);
     /* Where this is set, stacks are swept out now and then, and it keeps those that it needs. */
     void (*keep_stacks)(struct session_hooks *self, struct stack_compaction *compaction);
-    bool result_on_stdout; /* So a launched command's stdout goes to stderr. */
-    bool owns_terminal;    /* No progress line, and warnings wait until after `finish`. */
-    bool snapshot;         /* One sample of every thread, and no summary. */
+    bool forgets_ended_threads; /* The sink copies what it needs, so the profile's rows can be reused. */
+    bool result_on_stdout;      /* So a launched command's stdout goes to stderr. */
+    bool owns_terminal;         /* No progress line, and warnings wait until after `finish`. */
+    bool snapshot;              /* One sample of every thread, and no summary. */
 };
 
 /*

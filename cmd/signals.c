@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "cmd/terminal/terminal.h"
+#include "target/target.h"
 
 /* Time for a command that got the same signal as we did to end. */
 #define GRACE_TIME SECOND
@@ -18,17 +19,19 @@ static void on_stop_request(int number, siginfo_t *signal, void *unused)
     (void)unused;
     stop_requested = true;
     /* The terminal sends Ctrl-C to the command too, which may have its own use for it. */
-    if (number != SIGINT || signal->si_pid)
+    if (number != SIGINT || !target_signal_is_from_terminal(signal))
         is_told_to_leave = true;
 }
 
 void signals_catch_stop_requests(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    /* Any of these would otherwise end us, and lose the profile. */
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
         struct sigaction old;
-        /* Under nohup a hangup is no request. */
-        if (numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler == SIG_IGN)
+        /* Under nohup a hangup is no request, nor is another such signal that was being ignored. */
+        if (numbers[i] != SIGINT && numbers[i] != SIGTERM && sigaction(numbers[i], NULL, &old) == 0 &&
+            old.sa_handler == SIG_IGN)
             continue;
         sigaction(numbers[i],
                   &(struct sigaction){.sa_sigaction = on_stop_request, .sa_flags = SA_SIGINFO | SA_RESTART},

@@ -15,7 +15,11 @@ static void write_line(struct warnings *outlet, const char *message)
 struct error *debug_log_open(struct debug_log *log, const char *path)
 {
     *log = (struct debug_log){.outlet = {.emit = write_line}, .stream = fopen(path, "we")};
-    return log->stream ? NULL : error_from_errno(errno, "cannot write the debug log %s", path);
+    if (!log->stream)
+        return error_from_errno(errno, "cannot write the debug log %s", path);
+    /* So that it is whole after a crash, and can be followed meanwhile. */
+    setvbuf(log->stream, NULL, _IOLBF, 0);
+    return NULL;
 }
 
 void debug_log_close(struct debug_log *log)

@@ -124,3 +124,13 @@ const struct profile_process *profile_find_process(const struct profile *profile
     const uint64_t *number = map_find(&profile->process_index, (uint32_t)pid);
     return number ? &profile->processes.items[*number - 1] : NULL;
 }
+
+void profile_remove_process(struct profile *profile, int32_t pid)
+{
+    struct profile_process *row = (struct profile_process *)profile_find_process(profile, pid);
+    if (!row)
+        return;
+    *row = profile->processes.items[--profile->processes.count];
+    *map_slot(&profile->process_index, (uint32_t)row->pid) = (uint64_t)(row - profile->processes.items) + 1;
+    map_remove(&profile->process_index, (uint32_t)pid);
+}

@@ -149,5 +149,6 @@ void profile_rename_thread(struct profile *profile, uint32_t thread, const char 
 const char *profile_thread_label(const struct profile *profile, uint32_t thread);
 /* Adds the row, or replaces that of the same pid. */
 void profile_set_process(struct profile *profile, const struct profile_process *process);
+void profile_remove_process(struct profile *profile, int32_t pid);
 /* NULL where the profile does not describe it, as in version 1 and in folded text. */
 const struct profile_process *profile_find_process(const struct profile *profile, int32_t pid);

@@ -17,7 +17,8 @@ enum mono_mode { MONO_AUTO, MONO_READ, MONO_MAP, MONO_PMIP };
 struct runtime_options {
     uint32_t disabled; /* A bit for each row of the table. */
     enum mono_mode mono;
-    bool set_launch_flags; /* False under --no-runtime-flags. */
+    bool set_launch_flags;        /* False under --no-runtime-flags. */
+    const char *launched_program; /* The command's first word; or NULL. */
     struct debug_search search;
     struct warnings *warnings;  /* Each distinct message is shown once. */
     struct warnings *debug_log; /* Or NULL. */
@@ -112,6 +113,7 @@ struct runtime_ops {
     const char *title; /* For people; NULL where it has no managed code. */
     /* Shell patterns for the libraries that usually hold it; NULL-terminated. The program is always tried. */
     const char *const *file_names;
+    const char *const *launchers; /* Likewise, for the programs that run a file given to them. May be NULL. */
     const struct role_rule *role_rules; /* Ends with a NULL pattern. */
 
     /* Asked once for each candidate module. The process may not have set the runtime up yet. */

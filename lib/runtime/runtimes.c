@@ -1,7 +1,5 @@
 #include "runtime/runtimes.h"
 
-#include <fnmatch.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -30,14 +28,6 @@ struct runtimes {
 static struct runtimes *runtimes_of(struct code_source *source)
 {
     return CONTAINER_OF(source, struct runtimes, source);
-}
-
-static bool has_usual_name(const struct runtime_ops *ops, const char *path)
-{
-    for (const char *const *pattern = ops->file_names; pattern && *pattern; pattern++)
-        if (fnmatch(*pattern, path_basename(path), 0) == 0)
-            return true;
-    return false;
 }
 
 static void try_row(struct runtimes *runtimes, size_t row, const struct region *region)
@@ -77,7 +67,8 @@ static bool detect(struct runtimes *runtimes, bool is_thorough)
             continue;
         for (size_t row = 0; row < runtime_count; row++) {
             if (runtimes->by_row[row] || (runtimes->context.options.disabled >> row & 1) ||
-                !(is_program || is_thorough || has_usual_name(runtime_table[row], mapping->path)))
+                !(is_program || is_thorough ||
+                  matches_any_pattern(runtime_table[row]->file_names, path_basename(mapping->path))))
                 continue;
             const struct region *region = space_find(space, mapping->start);
             if (region && region->module)

@@ -48,6 +48,22 @@ struct error *runtime_parse_selection(const char *text, uint32_t *disabled)
     return NULL;
 }
 
+bool matches_any_pattern(const char *const *patterns, const char *name)
+{
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool runtime_is_launcher(const char *program)
+{
+    for (size_t row = 0; row < runtime_count; row++)
+        if (matches_any_pattern(runtime_table[row]->launchers, program))
+            return true;
+    return false;
+}
+
 const struct runtime_ops *runtime_titled(const char *title)
 {
     for (size_t row = 0; row < runtime_count; row++)

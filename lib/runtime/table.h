@@ -10,6 +10,10 @@ extern const size_t runtime_count;
 
 /* Reads "auto", "none" or a list of names into runtime_options.disabled. */
 struct error *runtime_parse_selection(const char *text, uint32_t *disabled);
+/* Whether some runtime's launcher has this name. */
+bool runtime_is_launcher(const char *program);
+/* Whether a name fits one of a NULL-terminated list of shell patterns, which may be NULL. */
+bool matches_any_pattern(const char *const *patterns, const char *name);
 /* NULL where no row has that title. */
 const struct runtime_ops *runtime_titled(const char *title);
 

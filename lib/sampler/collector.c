@@ -50,7 +50,8 @@ static size_t read_copied_stacks(struct memory *memory, uint64_t address, void *
 static void announce_process(struct collector *collector, struct process *process)
 {
     struct text command = {0};
-    process->ops->read_command_line(process, &command);
+    if (!collector->options->forgets_ended_threads)
+        process->ops->read_command_line(process, &command);
     vector_push(&collector->batch.events, {.type = EVENT_PROCESS,
                                            .text = text_take(&command),
                                            .process = {.pid = process->pid, .arch = process->arch->name}});
@@ -112,7 +113,9 @@ static struct watched_thread *watch_thread(struct collector *collector, struct t
 {
     if (!thread->observer) {
         struct watched_thread *watched = thread->observer = xcalloc(1, sizeof *watched);
-        watched->number = collector->thread_count++;
+        watched->number = collector->free_numbers.count
+                              ? collector->free_numbers.items[--collector->free_numbers.count]
+                              : collector->thread_count++;
         announce_thread(collector, thread);
     }
     return thread->observer;
@@ -134,6 +137,7 @@ static void thread_ended(struct target_listener *listener, struct target_thread 
         return;
     vector_push(&collector_of(listener)->batch.events,
                 {.type = EVENT_THREAD_END, .thread.number = watched->number});
+    vector_push(&collector_of(listener)->free_numbers, watched->number);
     vector_deinit(&watched->walked);
     vector_deinit(&watched->sent);
     free(watched->full_name);
@@ -379,6 +383,7 @@ void collector_init(struct collector *collector, const struct sampler_options *o
         .libunwind_step = target_libunwind_step(),
         .modules = module_set_create(&options->search),
     };
+    collector->runtime_options.launched_program = options->command ? options->command[0] : NULL;
     collector->runtime_options.search = options->search;
     collector->runtime_options.warnings = &collector->warnings;
     collector->runtime_options.debug_log = options->debug_log;
@@ -388,6 +393,7 @@ void collector_deinit(struct collector *collector)
 {
     module_set_destroy(collector->modules);
     vector_deinit(&collector->processes);
+    vector_deinit(&collector->free_numbers);
     locations_deinit(&collector->locations);
     string_table_deinit(&collector->locks);
     vector_deinit(&collector->managed_frames);

@@ -20,8 +20,9 @@ struct collector {
     struct batch batch; /* For the owner to pass on. */
     uint64_t image_count;
     uint32_t thread_count;
-    bool has_seen_owned_wait; /* For something that a thread can hold, so that a snapshot reads again. */
-    bool is_backed_up;        /* The main thread is far behind, so samples are dropped. */
+    VECTOR(uint32_t) free_numbers; /* Of threads that have ended. */
+    bool has_seen_owned_wait;      /* For something that a thread can hold, so that a snapshot reads again. */
+    bool is_backed_up;             /* The main thread is far behind, so samples are dropped. */
 
     /* Read these once the sampling thread has ended. */
     uint64_t dropped_samples;

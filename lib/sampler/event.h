@@ -31,7 +31,8 @@ struct location {
     bool is_inlined;
 };
 
-/* Locations and threads are numbered from 0, and locks from 1, in the order of their first events. */
+/* Locations and threads are numbered from 0, and locks from 1, in the order of their first events. A thread's
+ * number is used again after its end. */
 struct event {
     enum event_type type;
     union {

@@ -19,12 +19,13 @@ struct named_location {
 };
 
 struct level {
-    uint32_t location, stack;
+    uint32_t location, stack, depth;
     uint64_t weight_before; /* The thread's when this frame was entered. */
 };
 
 struct named_thread {
     uint32_t id;
+    bool has_ended;
     VECTOR(struct level) levels;
     uint64_t weight;
 };
@@ -40,6 +41,7 @@ struct namer {
     frame_id_vector frames;
     VECTOR(struct named_thread) threads;
     VECTOR(uint32_t) locks; /* The profile's ids. */
+    size_t thread_count;
     struct time_split split;
     uint64_t observations, samples, whole_samples, unsampled, frame_weight, nameless_weight;
 };
@@ -152,13 +154,20 @@ static void rename_process(struct profile *profile, const struct profile_thread 
 static void name_thread(struct namer *namer, const struct event *event)
 {
     struct profile *profile = namer->profile;
-    if (event->thread.number == namer->threads.count) {
+    bool is_new_number = event->thread.number == namer->threads.count;
+    if (is_new_number)
+        vector_push(&namer->threads, {.has_ended = true});
+    struct named_thread *named = &namer->threads.items[event->thread.number];
+    if (named->has_ended) {
         struct profile_thread added = {
             .pid = event->thread.pid, .id = event->thread.id, .is_main = event->thread.is_main};
-        vector_push(&namer->threads, {.id = profile_add_thread(profile, &added)});
+        bool reuses_row = !is_new_number && namer->options->forgets_ended_threads;
+        *named = (struct named_thread){.id = reuses_row ? named->id : profile_add_thread(profile, &added)};
+        profile->threads.items[named->id] = added;
+        namer->thread_count++;
     }
     uint32_t name = profile_add_string(profile, event->text);
-    struct profile_thread *thread = &profile->threads.items[namer->threads.items[event->thread.number].id];
+    struct profile_thread *thread = &profile->threads.items[named->id];
     *(event->type == EVENT_THREAD ? &thread->name : &thread->full_name) = name;
     role_cache_describe_thread(&namer->roles, profile, thread);
     if (thread->is_main)
@@ -188,6 +197,29 @@ static void leave_levels(struct namer *namer, struct named_thread *thread, size_
     }
 }
 
+static void end_thread(struct namer *namer, struct named_thread *thread)
+{
+    const struct profile_thread *row = &namer->profile->threads.items[thread->id];
+    leave_levels(namer, thread, 0);
+    vector_deinit(&thread->levels);
+    thread->has_ended = true;
+    if (namer->options->forgets_ended_threads && row->is_main)
+        profile_remove_process(namer->profile, row->pid);
+}
+
+/* No reader takes a deeper stack, so its innermost frames give way to a mark. */
+static uint32_t add_frame_within_limit(struct profile *profile, uint32_t stack, uint32_t frame,
+                                       uint32_t *depth)
+{
+    if (*depth == MAX_STACK_DEPTH)
+        return stack;
+    if (++*depth == MAX_STACK_DEPTH)
+        frame = profile_add_frame(
+            profile,
+            &(struct frame){.name = profile_add_string(profile, TRUNCATED_FRAME_NAME), .kind = FRAME_MARKER});
+    return profile_add_stack(profile, stack, frame);
+}
+
 static uint64_t since_start(const struct namer *namer, uint64_t time)
 {
     return time > namer->start_time ? time - namer->start_time : 0;
@@ -202,11 +234,13 @@ static struct sample build_sample(struct namer *namer, const struct event *event
     struct named_thread *thread = &namer->threads.items[event->sample.thread];
     leave_levels(namer, thread, event->sample.kept);
     uint32_t stack = thread->levels.count ? vector_last(&thread->levels).stack : 0;
+    uint32_t depth = thread->levels.count ? vector_last(&thread->levels).depth : 0;
     for (uint32_t i = 0; i < event->sample.added; i++) {
         const struct named_location *location = &namer->locations.items[added[i]];
         for (uint32_t frame = location->first; frame < location->first + location->count; frame++)
-            stack = profile_add_stack(namer->profile, stack, namer->frames.items[frame]);
-        vector_push(&thread->levels, {.location = added[i], .stack = stack, .weight_before = thread->weight});
+            stack = add_frame_within_limit(namer->profile, stack, namer->frames.items[frame], &depth);
+        vector_push(&thread->levels,
+                    {.location = added[i], .stack = stack, .depth = depth, .weight_before = thread->weight});
     }
     uint64_t weight = event->sample.weight;
     thread->weight += weight;
@@ -259,9 +293,7 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
         } else if (event->type == EVENT_THREAD || event->type == EVENT_THREAD_FULL_NAME) {
             name_thread(namer, event);
         } else if (event->type == EVENT_THREAD_END) {
-            struct named_thread *thread = &namer->threads.items[event->thread.number];
-            leave_levels(namer, thread, 0);
-            vector_deinit(&thread->levels);
+            end_thread(namer, &namer->threads.items[event->thread.number]);
         } else if (event->type == EVENT_COUNTER) {
             TRY(pass_on_counter(namer, event, sink));
         } else {
@@ -286,7 +318,7 @@ void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
     summary->samples = namer->samples;
     summary->whole_samples = namer->whole_samples;
     summary->unsampled = namer->unsampled;
-    summary->threads = namer->threads.count;
+    summary->threads = namer->thread_count;
     summary->frames = namer->frame_weight;
     summary->nameless_frames = namer->nameless_weight;
     uint64_t most = 0;

@@ -79,7 +79,8 @@ static void *run(void *context)
     struct sampler *sampler = context;
     /* Only this thread takes Ctrl-Z, since only it knows when no thread of the target is held. */
     sigset_t mask = sampler->usual_mask;
-    static const int main_threads[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
+    static const int main_threads[] = {SIGINT,  SIGTERM, SIGHUP,  SIGUSR1, SIGUSR2,
+                                       SIGALRM, SIGXCPU, SIGQUIT, SIGWINCH};
     for (size_t i = 0; i < ARRAY_SIZE(main_threads); i++)
         sigaddset(&mask, main_threads[i]);
     sigdelset(&mask, SIGCONT);

@@ -16,8 +16,9 @@ struct sampler_options {
     const char *core, *replay;  /* A file to read in place of either. */
     const char *replay_to_save; /* Or NULL. */
     bool stdout_to_stderr, follow_children;
-    bool snapshot;     /* One sample of each thread. */
-    uint64_t duration; /* Or 0. */
+    bool snapshot;              /* One sample of each thread. */
+    bool forgets_ended_threads; /* Their rows in the profile are reused, and no command line is kept. */
+    uint64_t duration;          /* Or 0. */
     uint64_t period;
     const char *const *threads;
     enum sample_mode mode;

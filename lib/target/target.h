@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "space/process.h"
 
 enum sample_mode { MODE_CPU, MODE_WALL };
@@ -146,8 +148,13 @@ struct error *target_launch(const struct target_options *options, const struct l
 
 /* Call once from the main thread, before any signal action is changed or thread started. */
 void target_prepare_process(void);
-/* Finds the one process with this name; the error lists the candidates where there are several. */
-struct error *target_find_by_name(const char *name, int32_t *pid);
+/* Whether a program of this name runs the file that is its first operand, and so also goes by that name. */
+typedef bool launcher_test(const char *program);
+/* Finds the one process with this name, or the root of one tree of them. The error lists the candidates. */
+struct error *target_find_by_name(const char *name, launcher_test *is_launcher, int32_t *pid);
+
+/* Whether this SIGINT is a Ctrl-C, which a launched command then got too. Safe in a signal handler. */
+bool target_signal_is_from_terminal(const siginfo_t *signal);
 
 /* Whether this system's object files are read for file, line and inlined functions. */
 bool target_has_source_lines(void);

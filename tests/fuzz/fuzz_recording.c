@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     AUTO_TEXT file = {0};
     text_append(&file, RECORDING_MAGIC);
-    append_little_endian(&file, RECORDING_VERSION, 4);
+    append_little_endian(&file, RECORDING_VERSION - (size & 1), 4);
     append_little_endian(&file, stored.length, 4);
     append_little_endian(&file, size, 4);
     uLong sum = crc32(0, (Bytef *)file.data + RECORDING_HEADER_SIZE, 8);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "profile/copier.h"
 #include "profile/load.h"
 #include "profile/recording/format.h"
 #include "profile/recording/writer.h"
@@ -39,7 +40,15 @@ static struct error *spell_sample(struct profile_sink *sink, const struct sample
                     profile_string(profile, frame->file), frame->line, profile_string(profile, module->path),
                     profile_string(profile, module->build_id), (unsigned long long)frame->address,
                     frame->kind, frame->inlined, frame->nameless);
+        text_printf(&transcript->text, "%s|%x|%d", profile_string(profile, frame->runtime), frame->roles,
+                    frame->is_bytecode);
     }
+    const struct profile_lock *lock = &profile->locks.items[sample->lock];
+    const struct profile_process *process = profile_find_process(profile, thread->pid);
+    text_printf(&transcript->text, " %s|%x %llx|%d|%s|%s %d %d %s",
+                profile_string(profile, thread->full_name), thread->roles, (unsigned long long)lock->address,
+                lock->pid, profile_string(profile, lock->kind), profile_string(profile, lock->object),
+                sample->owner, sample->is_starved, process ? profile_string(profile, process->command) : "-");
     text_append_char(&transcript->text, '\n');
     return NULL;
 }
@@ -47,8 +56,9 @@ static struct error *spell_sample(struct profile_sink *sink, const struct sample
 static struct error *spell_counter(struct profile_sink *sink, const struct counter_reading *reading)
 {
     struct transcript *transcript = CONTAINER_OF(sink, struct transcript, sink);
-    text_printf(&transcript->text, "%llu %d %s=%lld\n", (unsigned long long)reading->time, reading->pid,
-                profile_string(&transcript->profile, reading->name), (long long)reading->value);
+    text_printf(&transcript->text, "%llu %d %s=%lld %x %u\n", (unsigned long long)reading->time, reading->pid,
+                profile_string(&transcript->profile, reading->name), (long long)reading->value,
+                reading->roles, reading->unit);
     return NULL;
 }
 
@@ -112,7 +122,10 @@ static uint32_t random_stack(struct profile *profile, uint64_t *seed)
         frame.name = random_string(profile, seed);
         frame.file = random_string(profile, seed);
         frame.line = frame.file ? (uint32_t)random_number(seed) : 0;
-        frame.kind = (uint8_t)random_below(seed, FRAME_MARKER + 1);
+        frame.kind = (uint8_t)random_below(seed, FRAME_KIND_COUNT);
+        frame.runtime = random_below(seed, 2) ? random_string(profile, seed) : 0;
+        frame.roles = random_below(seed, 3) ? 0 : (uint16_t)random_number(seed);
+        frame.is_bytecode = random_below(seed, 2);
         frame.inlined = random_below(seed, 2);
         frame.nameless = random_below(seed, 2);
         bool reuse = profile->frames.count && random_below(seed, 2);
@@ -121,6 +134,24 @@ static uint32_t random_stack(struct profile *profile, uint64_t *seed)
                                         : profile_add_frame(profile, &frame));
     }
     return stack;
+}
+
+static void add_random_details(struct profile *profile, struct sample *sample, uint64_t *seed)
+{
+    struct profile_thread *thread = &profile->threads.items[sample->thread];
+    struct profile_lock lock = {.address = random_number(seed),
+                                .pid = thread->pid,
+                                .kind = random_string(profile, seed),
+                                .object = random_string(profile, seed)};
+    sample->lock = random_below(seed, 2) ? profile_add_lock(profile, &lock)
+                                         : (uint32_t)random_below(seed, profile->locks.count);
+    sample->owner = (int32_t)random_number(seed);
+    sample->is_starved = random_below(seed, 2);
+    thread->full_name = random_string(profile, seed);
+    thread->roles = (uint16_t)random_number(seed);
+    profile_set_process(profile, &(struct profile_process){.pid = thread->pid,
+                                                           .command = random_string(profile, seed),
+                                                           .arch = profile_add_string(profile, "arm")});
 }
 
 static void add_random_event(struct transcript *source, struct profile_sink *writer, uint64_t *seed)
@@ -136,6 +167,8 @@ static void add_random_event(struct transcript *source, struct profile_sink *wri
     sample.stack = random_stack(profile, seed);
     sample.weight = random_below(seed, 3) ? 1 : random_number(seed) >> 24;
     sample.state = (uint8_t)random_below(seed, THREAD_STOPPED + 1);
+    if (!random_below(seed, 3))
+        add_random_details(profile, &sample, seed);
     assert_null(writer->sample(writer, &sample));
     spell_sample(&source->sink, &sample);
     if (random_below(seed, 5))
@@ -143,6 +176,8 @@ static void add_random_event(struct transcript *source, struct profile_sink *wri
     profile->threads.items[sample.thread].name = random_string(profile, seed);
     struct counter_reading reading = {time, (int32_t)random_below(seed, 2), random_string(profile, seed),
                                       (int64_t)random_number(seed)};
+    reading.roles = random_below(seed, 2) ? ROLE_GC : 0;
+    reading.unit = reading.roles ? 100 : 0;
     assert_null(writer->counter(writer, &reading));
     spell_counter(&source->sink, &reading);
 }
@@ -153,12 +188,15 @@ static void record_random_profile(uint64_t seed, int chunks, struct transcript *
     transcript_init(source);
     *file = (struct memory_file){{keep_bytes}};
     struct profile *profile = &source->profile;
-    profile->settings = (struct profile_settings){profile_add_string(profile, "app --flag"),
-                                                  .wall = seed & 1,
-                                                  .launched = seed & 2,
-                                                  .period = 10101010,
-                                                  .start_time = seed,
-                                                  .duration = SECOND};
+    profile->settings =
+        (struct profile_settings){profile_add_string(profile, "app --flag"),
+                                  .event = seed & 4 ? profile_add_string(profile, "alloc") : 0,
+                                  .is_estimate = seed & 8,
+                                  .wall = seed & 1,
+                                  .launched = seed & 2,
+                                  .period = 10101010,
+                                  .start_time = seed,
+                                  .duration = SECOND};
     struct recording_writer *writer = recording_writer_create(profile, &file->sink);
     while (chunks--) {
         for (uint64_t events = 1 + random_below(&seed, 30); events; events--)
@@ -197,6 +235,8 @@ TEST(random_profiles_round_trip)
         assert_true(found->wall == given->wall && found->launched == given->launched &&
                     found->period == given->period && found->start_time == given->start_time &&
                     found->duration == given->duration);
+        assert_string_equal(profile_string(&copy.profile, found->event), seed & 4 ? "alloc" : "");
+        assert_int_equal(found->is_estimate, given->is_estimate);
         assert_int_equal(copy.profile.threads.count, source.profile.threads.count);
         for (size_t i = 0; i < source.profile.threads.count; i++)
             assert_string_equal(profile_string(&source.profile, source.profile.threads.items[i].name),
@@ -229,6 +269,20 @@ TEST(a_cut_or_a_flipped_bit_anywhere_leaves_all_earlier_chunks)
         expect_chunks_before(at, file.bytes.length, &file, source.text.data);
         file.bytes.data[at] ^= 1 << at % 7;
     }
+}
+
+TEST(a_copy_of_a_profile_says_the_same)
+{
+    CLEANUP(transcript_deinit) struct transcript source, copy;
+    CLEANUP(profile_copier_deinit) struct profile_copier copier;
+    uint64_t seed = 3;
+    transcript_init(&source);
+    transcript_init(&copy);
+    source.profile.settings.duration = SECOND;
+    profile_copier_init(&copier, &source.profile, &copy.profile, &copy.sink, 0);
+    for (int i = 0; i < 500; i++)
+        add_random_event(&source, &copier.sink, &seed);
+    assert_string_equal(source.text.data, copy.text.data);
 }
 
 TEST(version_1_keeps_counters_and_build_ids)
@@ -277,6 +331,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_profiles_round_trip),
         cmocka_unit_test(a_cut_or_a_flipped_bit_anywhere_leaves_all_earlier_chunks),
+        cmocka_unit_test(a_copy_of_a_profile_says_the_same),
         cmocka_unit_test(version_1_keeps_counters_and_build_ids),
         cmocka_unit_test(a_timeline_stays_bounded_and_keeps_every_weight),
     };

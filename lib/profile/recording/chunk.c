@@ -9,9 +9,6 @@
 enum {
     COMPRESSION_LEVEL = 9,
     MAX_STORED_SIZE = ZSTD_COMPRESSBOUND(MAX_CHUNK_SIZE),
-    /* A file may unpack to this much, and this many bytes for each of its own. */
-    UNPACKED_ALLOWANCE = 128 << 20,
-    UNPACKED_PER_STORED_BYTE = 4096,
 };
 
 static void put_u32(void *place, uint32_t value)
@@ -150,7 +147,7 @@ enum chunk_status chunk_decode(struct chunk_decoder *decoder)
     decoder->stored_total += CHUNK_HEADER_SIZE + stored_size;
     decoder->unpacked_total += size;
     if (size > MAX_CHUNK_SIZE ||
-        decoder->unpacked_total > UNPACKED_ALLOWANCE + decoder->stored_total * UNPACKED_PER_STORED_BYTE)
+        decoder->unpacked_total > UNPACKED_ALLOWANCE + decoder->stored_total * UNPACKED_BYTES_PER_STORED_BYTE)
         return CHUNK_TOO_LARGE;
     return unpack(decoder, stored, stored_size, size) && split_sections(decoder, size) ? CHUNK_READ
                                                                                        : CHUNK_DAMAGED;

@@ -14,6 +14,16 @@ enum {
     RECORDING_WINDOW_LOG = 22,
 };
 
+/*
+ * A small file must not unpack to a huge one. Its chunks, and the tables made from them, may take an
+ * allowance and so much more for each byte of the file. The writer pads a file that would otherwise pass a
+ * limit.
+ */
+enum { UNPACKED_ALLOWANCE = 128 << 20, UNPACKED_BYTES_PER_STORED_BYTE = 4096 };
+enum { TABLE_ALLOWANCE = 384 << 20, TABLE_BYTES_PER_STORED_BYTE = 1024 };
+/* About what a row costs, with its indexes; and a byte of text, which may grow as it is made printable. */
+enum { ROW_COST = 64, INDEXED_ROW_COST = 256, RECORD_BYTE_COST = 3 };
+
 /* Like data is kept together in a chunk, because it compresses better so. */
 enum section { SECTION_STRINGS, SECTION_FRAMES, SECTION_PATHS, SECTION_TIMES, SECTION_EVENTS, SECTION_COUNT };
 
@@ -29,7 +39,8 @@ enum event {
 };
 
 enum record_type {
-    RECORD_STYLE = 1,
+    RECORD_PADDING,
+    RECORD_STYLE,
     RECORD_THREAD,
     RECORD_PROCESS,
     RECORD_LOCK,
@@ -37,6 +48,12 @@ enum record_type {
     RECORD_EVENT_KIND,
     RECORD_COUNTER_KIND,
 };
+
+/* Padding and waits add no row. */
+static inline uint64_t record_cost(uint64_t type, uint64_t size)
+{
+    return type == RECORD_PADDING || type == RECORD_WAIT ? 0 : INDEXED_ROW_COST + RECORD_BYTE_COST * size;
+}
 
 enum { STYLE_IS_BYTECODE = 1 << 0, WAIT_IS_STARVED = 1 << 0, EVENT_KIND_IS_ESTIMATE = 1 << 0 };
 enum { MAX_COUNTER_UNIT = 1000000 };

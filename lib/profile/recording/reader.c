@@ -9,11 +9,6 @@
 #include "profile/recording/varint.h"
 #include "profile/recording/version1_roles.h"
 
-/* The tables may take this much memory, and this much more for each byte of the file. */
-enum { TABLE_ALLOWANCE = 384 << 20, TABLE_BYTES_PER_STORED_BYTE = 1024 };
-/* About what a row costs, with its indexes. */
-enum { ROW_COST = 64, INDEXED_ROW_COST = 256 };
-
 struct read_frame {
     uint32_t id;
     struct caller_history history;
@@ -270,9 +265,8 @@ static void read_record(struct parser *parser)
     uint64_t type = get(parser, SECTION_EVENTS, UINT64_MAX),
              size = get(parser, SECTION_EVENTS, MAX_CHUNK_SIZE);
     const uint8_t *body = reader_bytes(events, size);
-    /* A wait adds no row, and a long recording has many. */
     if (require(parser, parser->version > 1 && !events->failed, CHUNK_DAMAGED) &&
-        charge(parser, type == RECORD_WAIT ? 0 : INDEXED_ROW_COST + 3 * size))
+        charge(parser, record_cost(type, size)))
         require(parser, record_reader_read(&parser->records, type, reader_over(body, size)), CHUNK_DAMAGED);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/random.h"
 #include "profile/recording/format.h"
 #include "profile/recording/varint.h"
 
@@ -30,6 +31,15 @@ struct record {
     uint32_t strings[3];
 };
 
+static void put_body(struct record_writer *writer, enum record_type type, const struct text *body)
+{
+    text_append_char(writer->events, EVENT_RECORD);
+    append_varint(writer->events, type);
+    append_varint(writer->events, body->length);
+    text_append_bytes(writer->events, body->data, body->length);
+    writer->table_cost += record_cost(type, body->length);
+}
+
 static void put(struct record_writer *writer, const struct record *record)
 {
     AUTO_TEXT body = {0};
@@ -39,10 +49,16 @@ static void put(struct record_writer *writer, const struct record *record)
         text_append(&body, profile_string(writer->profile, record->strings[i]));
         text_append_char(&body, '\0');
     }
-    text_append_char(writer->events, EVENT_RECORD);
-    append_varint(writer->events, record->type);
-    append_varint(writer->events, body.length);
-    text_append_bytes(writer->events, body.data, body.length);
+    put_body(writer, record->type, &body);
+}
+
+void record_writer_padding(struct record_writer *writer, size_t size)
+{
+    AUTO_TEXT body = {0};
+    /* Noise, since it must not compress. */
+    while (body.length < size)
+        text_append_bytes(&body, &(uint64_t){random_next(&writer->noise)}, sizeof(uint64_t));
+    put_body(writer, RECORD_PADDING, &body);
 }
 
 uint64_t record_writer_style(struct record_writer *writer, const struct frame *frame)

@@ -13,6 +13,7 @@ struct record_writer {
     VECTOR(struct profile_process) processes;
     struct map process_places;
     struct profile_settings settings;
+    uint64_t table_cost, noise; /* The first is what a reader will charge. */
 };
 
 void record_writer_deinit(struct record_writer *writer);
@@ -22,6 +23,7 @@ uint64_t record_writer_style(struct record_writer *writer, const struct frame *f
 void record_writer_thread(struct record_writer *writer, uint64_t number, uint32_t thread);
 void record_writer_wait(struct record_writer *writer, uint64_t thread_number, const struct sample *sample);
 void record_writer_counter(struct record_writer *writer, const struct counter_reading *reading);
+void record_writer_padding(struct record_writer *writer, size_t size);
 void record_writer_event_kind(struct record_writer *writer);
 
 /* Equal for frames of one style. */

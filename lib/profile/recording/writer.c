@@ -1,5 +1,7 @@
 #include "profile/recording/writer.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "profile/recording/chunk.h"
@@ -29,6 +31,7 @@ struct recording_writer {
     struct frame last_frame;
     struct profile_settings settings;
     bool wrote_settings;
+    uint64_t text_size, stored_size, unpacked_size; /* So far. */
     uint64_t time_unit, last_time, last_thread;
 };
 
@@ -50,6 +53,7 @@ static void put_string(struct recording_writer *writer, enum section section, ui
         *number = writer->strings.count;
         text_append(&writer->chunk.sections[SECTION_STRINGS], profile_string(writer->profile, id));
         put_byte(writer, SECTION_STRINGS, 0);
+        writer->text_size += strlen(profile_string(writer->profile, id));
     }
 }
 
@@ -200,16 +204,42 @@ static void put_time(struct recording_writer *writer, uint64_t time)
     writer->last_time = time / writer->time_unit;
 }
 
-static struct error *write_chunk(struct recording_writer *writer)
+static uint64_t size_needed(uint64_t cost, uint64_t allowance, uint64_t per_stored_byte)
+{
+    return cost > allowance ? (cost - allowance) / per_stored_byte + 1 : 0;
+}
+
+/* Deep recursion compresses so well that a reader would take the file for a bomb. */
+static void pad_to_limits(struct recording_writer *writer)
+{
+    uint64_t rows =
+        writer->stacks.count + writer->callees.count + writer->counters.count + writer->modules.count;
+    uint64_t indexed_rows = writer->strings.count + writer->frames.count + writer->threads.count;
+    uint64_t cost = rows * ROW_COST + indexed_rows * INDEXED_ROW_COST + 2 * writer->text_size +
+                    writer->records.table_cost;
+    uint64_t unpacked = writer->unpacked_size + chunk_encoder_size(&writer->chunk);
+    /* Half of each allowance leaves room for what this estimate misses. */
+    uint64_t needed = MAX(size_needed(cost, TABLE_ALLOWANCE / 2, TABLE_BYTES_PER_STORED_BYTE),
+                          size_needed(unpacked, UNPACKED_ALLOWANCE / 2, UNPACKED_BYTES_PER_STORED_BYTE));
+    if (needed > writer->stored_size)
+        record_writer_padding(&writer->records, (size_t)(needed - writer->stored_size));
+}
+
+static struct error *write_chunk(struct recording_writer *writer, bool is_last)
 {
     AUTO_TEXT bytes = {0};
+    pad_to_limits(writer);
+    if (is_last)
+        put_byte(writer, SECTION_EVENTS, EVENT_END);
+    writer->unpacked_size += chunk_encoder_size(&writer->chunk);
     TRY(chunk_encode(&writer->chunk, &bytes));
+    writer->stored_size += bytes.length - CHUNK_HEADER_SIZE;
     return writer->file->write(writer->file, bytes.data, bytes.length);
 }
 
 static struct error *flush_if_full(struct recording_writer *writer)
 {
-    return chunk_encoder_size(&writer->chunk) >= CHUNK_TARGET_SIZE ? write_chunk(writer) : NULL;
+    return chunk_encoder_size(&writer->chunk) >= CHUNK_TARGET_SIZE ? write_chunk(writer, false) : NULL;
 }
 
 static struct error *take_sample(struct profile_sink *sink, const struct sample *sample)
@@ -315,12 +345,11 @@ static void put_changes(struct recording_writer *writer)
 struct error *recording_writer_flush(struct recording_writer *writer)
 {
     put_changes(writer);
-    return write_chunk(writer);
+    return write_chunk(writer, false);
 }
 
 struct error *recording_writer_finish(struct recording_writer *writer)
 {
     put_changes(writer);
-    put_byte(writer, SECTION_EVENTS, EVENT_END);
-    return write_chunk(writer);
+    return write_chunk(writer, true);
 }

@@ -6,4 +6,5 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     return NULL;
 }
 
-const struct runtime_ops dotnet_runtime = {.name = "dotnet", .title = ".NET", .detect = detect};
+const struct runtime_ops dotnet_runtime = {
+    .name = "dotnet", .title = ".NET", .launchers = (const char *const[]){"dotnet", NULL}, .detect = detect};

@@ -267,6 +267,7 @@ const struct runtime_ops mono_runtime = {
     .name = "mono",
     .title = "Mono",
     .file_names = (const char *const[]){"*mono*", NULL},
+    .launchers = (const char *const[]){"mono*", "cli", NULL},
     .role_rules = mono_role_rules,
     .detect = detect,
     .destroy = destroy,

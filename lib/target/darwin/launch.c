@@ -1,6 +1,7 @@
 #include "target/darwin/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -91,4 +92,12 @@ void launch_abandon(int32_t pid)
     kill(pid, SIGKILL);
     while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
+}
+
+/* XNU names a sender for a terminal's signal too, so all that can be asked is whether it could be one. */
+bool target_signal_is_from_terminal(const siginfo_t *signal)
+{
+    (void)signal;
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
 }

@@ -55,8 +55,9 @@ void process_list_children(int32_t parent, pid_vector *pids)
     list_pids(PROC_PPID_ONLY, parent, pids);
 }
 
-struct error *target_find_by_name(const char *name, int32_t *pid)
+struct error *target_find_by_name(const char *name, launcher_test *is_launcher, int32_t *pid)
 {
+    (void)is_launcher;
     pid_vector pids = {0};
     AUTO_TEXT candidates = {0};
     size_t count = 0;

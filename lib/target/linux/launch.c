@@ -105,3 +105,8 @@ struct error *launch_command(const struct launch *launch, int32_t *pid)
     return error_of_kind(ERROR_COMMAND_NOT_EXECUTABLE,
                          "cannot run %s: %s; check that it is an executable file", name, strerror(error));
 }
+
+bool target_signal_is_from_terminal(const siginfo_t *signal)
+{
+    return !signal->si_pid;
+}

@@ -235,7 +235,7 @@ static struct object *open_through_descriptor(struct linux_process *process, con
     for (size_t i = 0; i < numbers.count && !object; i++) {
         char name[16], link[PATH_MAX] = "";
         snprintf(name, sizeof name, "%d", numbers.items[i]);
-        if (readlinkat(folder, name, link, sizeof link - 1) > 0 && strcmp(link, first->path) == 0)
+        if (readlinkat(folder, name, link, sizeof link - 1) > 0 && starts_with(link, first->path))
             object = open_if_mapped(&process->process, first,
                                     open_if_regular(openat(folder, name, O_PATH | O_CLOEXEC)));
     }
@@ -281,8 +281,7 @@ static struct object *open_mapped_file(struct linux_process *process, const stru
         object = open_if_mapped(base, first, open_as(process, AT_FDCWD, first->path, 0));
     if (object || !holds_elf_header(base, first))
         return object;
-    return ends_with(first->path, " (deleted)") ? open_through_descriptor(process, first)
-                                                : open_private_file(process, first, inner_path);
+    return open_through_descriptor(process, first) ?: open_private_file(process, first, inner_path);
 }
 
 struct object *files_open_object(struct process *base, const struct mapping *first,

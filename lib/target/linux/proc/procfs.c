@@ -27,6 +27,7 @@ static bool take_number(const char **text, int base, uint64_t *value)
 bool procfs_parse_stat(const char *text, struct proc_stat *stat)
 {
     enum {
+        PARENT = 4,
         FLAGS = 9,
         USER = 14,
         SYSTEM = 15,
@@ -42,7 +43,7 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
         return false;
     uint64_t fields[PROCESSOR + 1];
     const char *rest = close + 3;
-    static const uint8_t wanted[] = {FLAGS, USER, SYSTEM, START, CODE, CODE_END, STACK, PROCESSOR};
+    static const uint8_t wanted[] = {PARENT, FLAGS, USER, SYSTEM, START, CODE, CODE_END, STACK, PROCESSOR};
     for (size_t i = 0, field = 4; i < ARRAY_SIZE(wanted); i++, field++) {
         for (; field < wanted[i] && rest; field++)
             rest = *rest ? strchr(rest + 1, ' ') : NULL;
@@ -51,6 +52,7 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
     }
     *stat = (struct proc_stat){
         .state = close[2],
+        .parent = (int32_t)fields[PARENT],
         .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
         .user_ticks = fields[USER],
         .system_ticks = fields[SYSTEM],

@@ -10,6 +10,7 @@ enum { MAX_GROUPS = 64 };
 struct proc_stat {
     char name[64];
     char state;
+    int32_t parent;
     bool is_kernel_thread;
     uint64_t user_ticks, system_ticks, start_ticks;
     uint64_t image; /* Differs after an exec; 0 where the memory is gone, hidden, or being set up. */
