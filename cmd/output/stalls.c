@@ -7,8 +7,9 @@
 #include "analysis/wait_text.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cmd/output/dump_waits.h"
+#include "cmd/output/stalls_json.h"
 #include "cmd/terminal/terminal.h"
-#include "format/escape.h"
 
 enum { ALL_LINES = 24, LEAF_LINES = 5, FOCUS_LINES = 14, LOOP_LINES = 3, MAX_REMEMBERED_THREADS = 65536 };
 
@@ -63,7 +64,7 @@ static line_list list_lines(const struct stall_printer *printer, const struct st
         if (lines.count && belong_together(vector_last(&lines).frame, frames.items[i]))
             vector_last(&lines).count++;
         else
-            vector_push(&lines, {frames.items[i], 1});
+            vector_push(&lines, {.frame = frames.items[i], .count = 1});
         if (i + 1 >= shared.count)
             *focus = lines.count - 1;
     }
@@ -97,18 +98,56 @@ static void print_stack(const struct stall_printer *printer, const struct stall 
     vector_deinit(&lines);
 }
 
+static uint64_t in_milliseconds(uint64_t time)
+{
+    return (time + MILLISECOND / 2) / MILLISECOND;
+}
+
+static void print_witness(const struct profile *profile, const struct stall_witness *witness)
+{
+    AUTO_TEXT line = {0};
+    describe_thread(profile, witness->thread, &line);
+    text_append(&line, witness->was_running ? " ran: " : " waited: ");
+    describe_stack(profile, witness->stack, &line);
+    if (witness->is_holder && witness->owner) {
+        text_append(&line, "\n      and itself ");
+        describe_wait(
+            profile,
+            &(struct sample){.thread = witness->thread, .lock = witness->lock, .owner = witness->owner},
+            &line);
+    }
+    printf("    %s\n", line.data);
+}
+
+/* Once the holder is known, the other threads are beside the point. */
 static void print_witnesses(const struct profile *profile, const struct stall *stall)
 {
-    fputs(stall->witness_count ? "  meanwhile:\n" : "", stdout);
-    for (size_t i = 0; i < stall->witness_count; i++) {
+    if (stall->lock) {
         AUTO_TEXT line = {0};
-        describe_thread(profile, stall->witnesses[i].thread, &line);
-        text_append(&line, stall->witnesses[i].was_running ? " ran: " : " waited: ");
-        describe_stack(profile, stall->witnesses[i].stack, &line);
-        printf("    %s\n", line.data);
+        describe_wait(profile,
+                      &(struct sample){.thread = stall->thread, .lock = stall->lock, .owner = stall->owner},
+                      &line);
+        printf("  %s\n", line.data);
     }
-    if (stall->unlisted_witness_count)
+    bool has_holder = stall->witness_count && stall->witnesses[0].is_holder;
+    if (!stall->witness_count || (stall->owner && !has_holder))
+        return;
+    puts("  meanwhile:");
+    for (size_t i = 0; i < (has_holder ? 1 : stall->witness_count); i++)
+        print_witness(profile, &stall->witnesses[i]);
+    if (stall->unlisted_witness_count && !has_holder)
         printf("    and %zu more\n", stall->unlisted_witness_count);
+}
+
+static void print_parts(const struct profile *profile, const struct stall *stall)
+{
+    fputs(stall->part_count > 1 ? "  by cause:\n" : "", stdout);
+    for (size_t i = 0; i < stall->part_count && stall->part_count > 1; i++) {
+        AUTO_TEXT line = {0};
+        describe_stack(profile, stall->parts[i].stack, &line);
+        printf("    %" PRIu64 " ms %s in %s\n", in_milliseconds(stall->parts[i].duration),
+               stall_cause_name(stall->parts[i].cause), text_string(&line));
+    }
 }
 
 static void print_report_command(const struct stall_printer *printer, const struct stall *stall)
@@ -129,64 +168,49 @@ static void print_report_command(const struct stall_printer *printer, const stru
     puts(is_plain ? "" : "'");
 }
 
-static void print_text(const struct stall_printer *printer, const struct stall *stall)
+static void print_time(uint64_t time)
+{
+    printf("\nAt %.3f s, ", (double)time / SECOND);
+}
+
+static void print_text(const struct stall_printer *printer, const struct stall *stall, bool goes_on)
 {
     AUTO_TEXT thread = {0};
     describe_thread(printer->profile, stall->thread, &thread);
-    printf("\nAt %.3f s, %s stalled for %s%" PRIu64 " ms: %s%s\n", (double)stall->start / SECOND, thread.data,
-           stall->has_ended && !stall->was_under_way ? "" : "at least ",
-           (stall->duration + MILLISECOND / 2) / MILLISECOND, stall_cause_name(stall->cause),
-           stall->has_ended ? "" : " (it had not ended)");
+    print_time(stall->start);
+    if (goes_on)
+        printf("%s %s a stall, %" PRIu64 " ms so far: %s\n", thread.data,
+               stall->was_under_way ? "was in" : "began", in_milliseconds(stall->duration),
+               stall_cause_name(stall->cause));
+    else
+        printf("%s stalled for %s%" PRIu64 " ms: %s%s\n", thread.data,
+               stall->has_ended && !stall->was_under_way ? "" : "at least ", in_milliseconds(stall->duration),
+               stall_cause_name(stall->cause), stall->has_ended ? "" : " (it had not ended)");
     print_stack(printer, stall);
+    print_parts(printer->profile, stall);
     print_witnesses(printer->profile, stall);
     if (printer->recording)
         print_report_command(printer, stall);
 }
 
-static void print_json_thread_and_stack(const struct profile *profile, uint32_t index, uint32_t stack)
+void stall_printer_stall(struct stall_printer *printer, const struct stall *stall, bool goes_on)
 {
-    const struct profile_thread *thread = &profile->threads.items[index];
-    fputs("\"thread\": ", stdout);
-    put_json_string(stdout, profile_string(profile, thread->name));
-    printf(", \"thread_id\": %d, \"stack\": [", (int)thread->id);
-    frame_list frames = list_frames(profile, stack);
-    for (size_t i = 0; i < frames.count; i++) {
-        fputs(i ? ", " : "", stdout);
-        put_json_string(stdout, profile_string(profile, frames.items[i]->name));
-    }
-    vector_deinit(&frames);
-    putchar(']');
-}
-
-static void print_json(const struct stall_printer *printer, const struct stall *stall)
-{
-    fputs(printer->count ? ", " : "{\"stalls\": [\n  ", stdout);
-    printf("{\"start_ms\": %.1f, \"duration_ms\": %.1f, \"cause\": \"%s\", \"ended\": %s, ",
-           (double)stall->start / MILLISECOND, (double)stall->duration / MILLISECOND,
-           stall_cause_name(stall->cause), stall->has_ended ? "true" : "false");
-    print_json_thread_and_stack(printer->profile, stall->thread, stall->stack);
-    fputs(", \"other_threads\": [", stdout);
-    for (size_t i = 0; i < stall->witness_count; i++) {
-        fputs(i ? ", {" : "{", stdout);
-        print_json_thread_and_stack(printer->profile, stall->witnesses[i].thread, stall->witnesses[i].stack);
-        printf(", \"running\": %s}", stall->witnesses[i].was_running ? "true" : "false");
-    }
-    puts("]}");
-}
-
-static void print_stall(struct stall_listener *listener, const struct stall *stall)
-{
-    struct stall_printer *printer = CONTAINER_OF(listener, struct stall_printer, listener);
     terminal_clear_progress();
-    (printer->json ? print_json : print_text)(printer, stall);
+    if (printer->style == STALLS_AS_TEXT)
+        print_text(printer, stall, goes_on);
+    else if (printer->style == STALLS_AS_JSON_LINES)
+        print_json_line(goes_on ? "stall_began" : "stall", stall_as_json(printer->profile, stall));
+    else if (!goes_on)
+        print_json_stall(printer, stall_as_json(printer->profile, stall));
+    if (goes_on)
+        return;
     printer->count++;
     printer->total_time += stall->duration;
     printer->longest = MAX(printer->longest, stall->duration);
 }
 
-static void print_idle_wait(struct stall_listener *listener, uint32_t thread, uint32_t stack)
+void stall_printer_idle_wait(struct stall_printer *printer, uint32_t thread, uint32_t stack)
 {
-    struct stall_printer *printer = CONTAINER_OF(listener, struct stall_printer, listener);
     AUTO_TEXT line = {0};
     bool is_new_choice = map_find(&printer->idle_stacks, thread) != NULL;
     text_append(&line, stack ? "Idle wait of " : "No idle wait in ");
@@ -206,30 +230,117 @@ static void print_idle_wait(struct stall_listener *listener, uint32_t thread, ui
                                  "the wait with --idle");
     }
     terminal_clear_progress();
-    if (!printer->json)
+    if (printer->style == STALLS_AS_TEXT)
         puts(line.data);
     else if (!stack || !printer->quiet)
         terminal_say("%s", line.data);
 }
 
-void stall_printer_init(struct stall_printer *printer, const struct profile *profile)
+void stall_printer_deadlock(struct stall_printer *printer, uint64_t start, const struct deadlock *deadlock)
 {
-    *printer = (struct stall_printer){.listener = {print_stall, print_idle_wait}, .profile = profile};
+    bool is_cycle = deadlock_is_cycle(deadlock);
+    printer->standstill_count++;
+    terminal_clear_progress();
+    if (printer->style == STALLS_AS_TEXT) {
+        print_time(start);
+        printf(is_cycle ? "a deadlock" : "an abandoned lock");
+        print_deadlock(printer->profile, deadlock);
+    } else if (printer->style == STALLS_AS_JSON_LINES) {
+        print_json_line(is_cycle ? "deadlock" : "abandoned_lock",
+                        deadlock_as_json(printer->profile, start, deadlock));
+    } else if (is_cycle) {
+        defer_json(printer, "deadlocks", thread_ids_as_json(printer->profile, &deadlock->cycle));
+    } else {
+        defer_json(printer, "abandoned_locks", deadlock_as_json(printer->profile, start, deadlock));
+    }
+}
+
+void stall_printer_exhausted_pool(struct stall_printer *printer, uint64_t start,
+                                  const thread_group_vector *workers)
+{
+    printer->standstill_count++;
+    terminal_clear_progress();
+    if (printer->style == STALLS_AS_TEXT) {
+        print_time(start);
+        printf("the thread pool");
+        print_exhausted_pool(printer->profile, workers);
+        return;
+    }
+    json_t *json = json_pack("{so}", "start_ms", milliseconds_as_json(start));
+    json_object_update_new(json, exhausted_pool_as_json(printer->profile, workers));
+    if (printer->style == STALLS_AS_JSON_LINES)
+        print_json_line("exhausted_pool", json);
+    else
+        defer_json(printer, "exhausted_pools", json);
+}
+
+static void print_turns(const struct profile *profile, const struct turn_summary *turns)
+{
+    AUTO_TEXT line = {0};
+    describe_thread(profile, turns->thread, &line);
+    printf("\nTurns of %s: %" PRIu64 " seen; median %" PRIu64 " ms, 99th percentile %" PRIu64
+           " ms, worst %" PRIu64 " ms.\n",
+           line.data, turns->count, in_milliseconds(turns->median), in_milliseconds(turns->percentile_99),
+           in_milliseconds(turns->worst));
+    if (turns->median <= 2 * profile->settings.period)
+        printf("  Samples are %.3g ms apart, so shorter turns are missed or rounded up; raise -r to measure "
+               "them.\n",
+               (double)profile->settings.period / MILLISECOND);
+    if (turns->extra_count)
+        printf("  %" PRIu64 " slow one%s took %" PRIu64 " ms or more. An average one of those spent:\n",
+               turns->slow_count, turns->slow_count == 1 ? "" : "s", in_milliseconds(turns->slow_length));
+    for (const struct turn_extra *extra = turns->extras; extra < turns->extras + turns->extra_count;
+         extra++) {
+        text_truncate(&line, 0);
+        describe_stack(profile, extra->stack, &line);
+        printf("    %" PRIu64 " ms, against %" PRIu64 " in the others, in %s\n",
+               in_milliseconds(extra->slow_time), in_milliseconds(extra->usual_time), line.data);
+    }
+}
+
+void stall_printer_turns(struct stall_printer *printer, const struct turn_summary *turns)
+{
+    terminal_clear_progress();
+    if (printer->style == STALLS_AS_TEXT)
+        print_turns(printer->profile, turns);
+    else if (printer->style == STALLS_AS_JSON_LINES)
+        print_json_line("turns", turns_as_json(printer->profile, turns));
+    else
+        defer_json(printer, "turns", turns_as_json(printer->profile, turns));
+}
+
+void stall_printer_saved(struct stall_printer *printer, const char *path)
+{
+    AUTO_TEXT shown = {0};
+    text_append_printable(&shown, path, strlen(path));
+    terminal_clear_progress();
+    if (printer->style == STALLS_AS_TEXT)
+        printf("Saved in %s\n", shown.data);
+    else if (printer->style == STALLS_AS_JSON_LINES)
+        print_json_line("saved", json_pack("{ss}", "path", shown.data));
+    else
+        defer_json(printer, "saved", json_string(shown.data));
 }
 
 void stall_printer_deinit(struct stall_printer *printer)
 {
     map_deinit(&printer->idle_stacks);
+    json_decref(printer->ending);
 }
 
 void stall_printer_finish(struct stall_printer *printer, uint64_t over)
 {
-    if (printer->json)
-        puts(printer->count ? "]}" : "{\"stalls\": []}");
-    else if (printer->count)
+    if (printer->style == STALLS_AS_JSON)
+        print_json_ending(printer);
+    if (printer->style != STALLS_AS_TEXT)
+        return;
+    if (printer->count)
         printf("\n%" PRIu64 " stall%s, %.2f s in all; the longest took %" PRIu64 " ms.\n", printer->count,
                printer->count == 1 ? "" : "s", (double)printer->total_time / SECOND,
-               (printer->longest + MILLISECOND / 2) / MILLISECOND);
+               in_milliseconds(printer->longest));
+    else if (printer->standstill_count)
+        puts("\nThe threads above were stuck, though no watched thread left its idle wait for long; -t "
+             "watches others.");
     else if (printer->threads_with_idle_wait)
         printf("No stalls of %g ms or more.\n", (double)over / MILLISECOND);
 }

@@ -30,12 +30,14 @@ static const struct frame *leaf_of(const struct profile *profile, uint32_t stack
 static bool is_plumbing(const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name);
-    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "wrapper_") || starts_with(name, "__");
+    return frame->nameless || starts_with(name, "(wrapper ") || starts_with(name, "wrapper_") ||
+           starts_with(name, "__");
 }
 
 static bool is_standard_library(const struct profile *profile, const struct frame *frame)
 {
-    static const char *const prefixes[] = {"System.", "System_", "java.", "jdk.", "sun.", "std::", "runtime."};
+    static const char *const prefixes[] = {"System.", "System_", "java.",   "jdk.",
+                                           "sun.",    "std::",   "runtime."};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
         if (starts_with(profile_string(profile, frame->name), prefixes[i]))
             return true;
@@ -49,13 +51,16 @@ static name_vector list_telling_names(const struct profile *profile, uint32_t st
 {
     name_vector names = {0};
     const char *called = NULL;
+    bool is_in_managed = stack && leaf_of(profile, stack)->kind == FRAME_MANAGED;
     if (stack)
         vector_push(&names, profile_string(profile, leaf_of(profile, stack)->name));
     while ((stack = profile->stacks.items[stack].parent) && names.count < BRIEF_FRAMES) {
         const struct frame *frame = leaf_of(profile, stack);
         const char *name = profile_string(profile, frame->name);
-        if (is_plumbing(profile, frame))
+        /* The native frames under managed ones are mostly those that started the runtime. */
+        if (is_plumbing(profile, frame) || (is_in_managed && frame->kind != FRAME_MANAGED))
             continue;
+        is_in_managed = frame->kind == FRAME_MANAGED;
         if (is_standard_library(profile, frame)) {
             called = names.count == 1 ? name : NULL;
             continue;
@@ -85,6 +90,7 @@ void describe_stack(const struct profile *profile, uint32_t stack, struct text *
         if ((width += shown_length(names.items[count])) > BRIEF_WIDTH && count >= FEWEST_FRAMES)
             break;
     while (count--)
-        text_printf(text, "%.*s%s", (int)shown_length(names.items[count]), names.items[count], count ? " > " : "");
+        text_printf(text, "%.*s%s", (int)shown_length(names.items[count]), names.items[count],
+                    count ? " > " : "");
     vector_deinit(&names);
 }

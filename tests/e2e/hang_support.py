@@ -1,5 +1,12 @@
-"""What the planted hangs of native/hangs.cpp and mono/Hangs.cs should look like, on any architecture."""
+"""What the planted hangs of native/hangs.c and mono/Hangs.cs should look like, on any architecture."""
+import json
+import queue
 import re
+import signal
+import subprocess
+import threading
+
+from harness import UNSPOOL
 
 PREFIX = "PaymentProcessor-"
 SLIM = "System.Threading.ReaderWriterLockSlim"
@@ -11,7 +18,7 @@ NATIVE = {
     "ring0": ("mutex", "ledger"),
     "ring1": ("mutex", "journal"), "ring2": ("mutex", "accounts"), "bystander": ("mutex", "accounts"),
     "orphan": ("mutex", "orphaned"), "crowd": ("mutex", "crowded"), "once0": ("once", "onces"),
-    "once1": ("once", r"onces\+0x4"), "static": ("static-initializer", r"settings(\(\))?::instance"),
+    "once1": ("once", r"onces\+0x4"),
     "reader": ("rwlock", "written"), "writer": ("rwlock", "written"), "after_reader": ("rwlock", "shared"),
     "join": ("join", ""), "semaphore": ("semaphore", "empty"), "condition": ("condition", "never"),
     "flock": ("file-lock", "/.*whole.lock"), "lockf": ("file-lock", "/.*range.lock"),
@@ -33,6 +40,45 @@ MONO_CYCLES = [["monitors0", "monitors1"], ["slim0", "slim1"]]
 def parse_waiters(lines):
     """From each waiter's id to its name and its owner, as the program's own threads gave them."""
     return {int(id): (name, int(owner)) for name, id, owner in map(str.split, lines)}
+
+
+def without_file_locks(waiters):
+    """For where the kernel's list of them is not at hand."""
+    expected = {name: wait for name, wait in NATIVE.items() if wait[0] != "file-lock"}
+    return {id: waiter for id, waiter in waiters.items() if waiter[0] in expected}, expected
+
+
+class Watcher:
+    """A live `stalls --json-lines`."""
+
+    def __init__(self, spawn, *arguments, prefix=()):
+        self.process = spawn(*prefix, UNSPOOL, "stalls", "--json-lines", *arguments, stderr=subprocess.PIPE)
+        self.events, self.messages = queue.Queue(), queue.Queue()
+        for stream, lines in (self.process.stdout, self.events), (self.process.stderr, self.messages):
+            threading.Thread(target=self.pass_on, args=(stream, lines), daemon=True).start()
+
+    @staticmethod
+    def pass_on(stream, lines):
+        for line in stream:
+            lines.put(line)
+        lines.put("")
+
+    def next(self, kind, **values):
+        """Passes over all events before the next such one."""
+        while True:
+            event = json.loads(self.events.get(timeout=120))
+            if event["event"] == kind and values.items() <= event.items():
+                return event
+
+    def await_message(self, text):
+        while text not in (line := self.messages.get(timeout=120)):
+            assert line and "Sanitizer" not in line, (text, line)
+
+    def stop(self):
+        """Returns the events that were left."""
+        self.process.send_signal(signal.SIGINT)
+        assert self.process.wait(timeout=120) == 0
+        return [json.loads(line) for line in iter(self.events.get, "")]
 
 
 def check_dump(dump, waiters, expected, cycles, has_symbols=True):

@@ -1,19 +1,18 @@
 """unspool stalls, on programs that freeze on purpose and time their own freezes."""
-# packages: mono-runtime mono-mcs zstd
+# packages: mono-runtime mono-mcs zstd util-linux
 import json
 import os
-import pathlib
 import re
 import shlex
 import signal
 import subprocess
 import threading
-import time
-import warnings
 
 import pytest
 
-from harness import UNSPOOL, build, unspool, wait_until
+from hang_support import Watcher
+from harness import UNSPOOL, build, unspool
+from policy import expect
 from recording_file import Recording, two_phases
 
 RATE = 40
@@ -28,30 +27,33 @@ def freezes():
     return build("freezes.c", "-fno-optimize-sibling-calls", "-ldl")
 
 
-def check_one_run(command, functions, holder, options):
+def loops():
+    return build("native/loops.c", "-fno-optimize-sibling-calls")
+
+
+def planted(stalls):
+    """A busy machine adds stalls of its own, in which the thread has no core."""
+    return [stall for stall in stalls if any(re.search("freeze_|Freeze[A-Z]", frame) for frame in stall["stack"])]
+
+
+def check_planted(command, functions, holder, *options):
+    """All of it rests on the majority of some samples, and on the sampler's having a core."""
     library = build("freezes_library.c", "-shared", "-fPIC")
     result = unspool("stalls", "--json", "-r", RATE, *options, "--", *command, *functions,
                      env={**os.environ, "SLOW_LIBRARY": str(library)})
     stalls = json.loads(result.stdout)["stalls"]
     lengths = dict(re.findall(r"^([a-z-]+) [\d.]+ ([\d.]+)$", result.stderr, re.M))
-    assert [stall["cause"] for stall in stalls] == [name.replace("-elsewhere", "") for name in functions]
+    assert list(lengths) == list(functions) and planted(stalls)
+    causes = [stall["cause"] for stall in stalls]
+    expect(causes == [name.replace("-elsewhere", "") for name in functions], causes)
     for stall, name in zip(stalls, functions):
-        assert any(functions[name] in frame for frame in stall["stack"]), stall
-        assert abs(stall["duration_ms"] - float(lengths[name])) <= 2 * 1000 / RATE, (name, lengths)
+        expect(any(functions[name] in frame for frame in stall["stack"]), stall)
+        expect(abs(stall["duration_ms"] - float(lengths[name])) <= 2 * 1000 / RATE, (name, stall, lengths))
+        first = (stall["other_threads"] or [{}])[0]
         if name == "lock":
-            assert any(holder in frame for frame in stall["other_threads"][0]["stack"]), stall
+            expect(stall.get("holder") == first and any(holder in frame for frame in first["stack"]), stall)
         if name == "gc-elsewhere":
-            assert stall["other_threads"][0]["thread"] in ("collector", "SGen worker"), stall
-
-
-def check_planted(command, functions, holder, *options):
-    """One run in three must be right in every point: a busy machine can starve the sampler or the target."""
-    for _ in range(2):
-        try:
-            return check_one_run(command, functions, holder, options)
-        except AssertionError as failure:
-            warnings.warn(f"trying again after: {failure}")
-    return check_one_run(command, functions, holder, options)
+            expect(first.get("thread") in ("collector", "SGen worker"), stall)
 
 
 @pytest.mark.alone
@@ -70,6 +72,14 @@ def read_until(stream, text):
     return line
 
 
+def read_stall(stream, text):
+    """The next heading with that text, and its stack down to the loop."""
+    heading, stack = read_until(stream, text), ""
+    while not stack.endswith(" main\n"):
+        stack += read_until(stream, "\n")
+    return heading, stack
+
+
 @pytest.mark.sanitized
 def test_a_stall_is_printed_as_it_ends_and_a_hang_at_exit(spawn):
     target = spawn(freezes(), "wait", "sleep", "wait", "cpu", "wait", "forever", ready=True)
@@ -78,19 +88,22 @@ def test_a_stall_is_printed_as_it_ends_and_a_hang_at_exit(spawn):
     deadline.start()
     try:
         assert "wait_for_events" in read_until(watcher.stdout, "Idle wait of freezes")
-        for cause in ("sleep", "cpu"):
+        for function, causes in ("freeze_sleep", "sleep"), ("freeze_cpu", "cpu|starved"):
             print(file=target.stdin, flush=True)
-            assert read_until(watcher.stdout, "stalled").endswith(f" ms: {cause}\n")
+            while function not in (stall := read_stall(watcher.stdout, "stalled"))[1]:
+                pass
+            expect(re.search(f" ms: ({causes})$", stall[0]), stall)
         print(file=target.stdin, flush=True)
-        wait_until(lambda: "futex" in pathlib.Path(f"/proc/{target.pid}/wchan").read_text())
-        time.sleep(0.7)
+        while "freeze_forever" not in read_stall(watcher.stdout, "began a stall")[1]:
+            pass
         watcher.send_signal(signal.SIGINT)
         rest = watcher.stdout.read()
     finally:
         deadline.cancel()
     assert watcher.wait() == 0
     assert re.search(r"at least \d+ ms: lock \(it had not ended\)\n( .*\n)*[ *]+freeze_forever\n", rest), rest
-    assert "3 stalls" in rest
+    assert "mutex mutex, which it holds itself" in rest
+    expect("3 stalls" in rest, rest)
 
 
 @pytest.mark.sanitized
@@ -98,8 +111,9 @@ def test_stalls_keep_their_names_while_old_stacks_are_swept_out():
     result = unspool("stalls", "--json", "--engine=ptrace", "-r", 299, "--", freezes(),
                      *["tangle"] * 4, "sleep")
     stalls = json.loads(result.stdout)["stalls"]
-    planted = [frame for stall in stalls for frame in stall["stack"] if frame.startswith("freeze_")]
-    assert planted == ["freeze_tangle"] * 4 + ["freeze_sleep"]
+    names = [frame for stall in stalls for frame in stall["stack"] if frame.startswith("freeze_")]
+    assert "freeze_tangle" in names
+    expect(names == ["freeze_tangle"] * 4 + ["freeze_sleep"], names)
     assert result.stderr.count("Idle wait") == 1
 
 
@@ -108,7 +122,100 @@ def test_a_recording_gives_the_command_that_shows_each_stall(tmp_path):
     unspool("record", "-m", "wall", "-o", path, "--", freezes(), "cpu", "sleep")
     commands = re.findall(r"^  unspool (report .*)", unspool("stalls", path).stdout, re.M)
     trees = [unspool(*shlex.split(command)).stdout for command in commands]
-    assert [re.findall(r"freeze_\w+", tree) for tree in trees] == [["freeze_cpu"], ["freeze_sleep"]]
+    names = [found for tree in trees if (found := re.findall(r"freeze_\w+", tree))]
+    assert names
+    expect(names == [["freeze_cpu"], ["freeze_sleep"]], names)
+
+
+def loop_report(mode, *options):
+    return json.loads(unspool("stalls", "--json", *options, "--", loops(), mode).stdout)
+
+
+def test_a_stall_is_split_by_cause_and_slow_turns_are_explained():
+    report = loop_report("game", "-r", 499)
+    sleeps = [part for stall in report["stalls"] for part in stall["causes"] if "autosave" in part["stack"]]
+    expect([part["cause"] for part in sleeps] == ["sleep"] and abs(sleeps[0]["duration_ms"] - 150) < 30, report)
+    turns, = report["turns"]
+    assert turns["median_ms"] <= turns["p99_ms"] <= turns["worst_ms"] and turns["worst_ms"] > 300
+    slow = [frame for extra in turns["slow_in"] for frame in extra["stack"] if frame in ("render", "autosave")]
+    assert slow
+
+
+@pytest.mark.alone
+def test_turn_lengths_are_those_of_the_loop():
+    turns, = loop_report("game", "-r", 999)["turns"]
+    expect(100 <= turns["count"] <= 108 and 4 <= turns["median_ms"] <= 7 and 360 <= turns["worst_ms"] <= 400, turns)
+    expect(any("autosave" in extra["stack"] and not extra["usual_ms"] for extra in turns["slow_in"]), turns)
+
+
+@pytest.mark.parametrize("mode, least", [("server", 3), ("frames", 6)])
+def test_a_wait_for_a_back_end_is_not_the_idle_wait(mode, least):
+    stalls = [stall for stall in loop_report(mode, "-r", 299)["stalls"] if "await_reply" in stall["stack"]]
+    expect(len(stalls) >= least and {stall["cause"] for stall in stalls} == {"io"}, stalls)
+
+
+@pytest.mark.alone
+def test_a_thread_with_no_core_is_starved(engine):
+    stalls = loop_report("starved", engine)["stalls"]
+    starved = sum(stall["duration_ms"] for stall in stalls if stall["cause"] == "starved")
+    expect(400 <= starved <= 900 and {stall["cause"] for stall in stalls} == {"starved"}, stalls)
+
+
+def hold_up(target, watcher):
+    """Keeps the lock until the watcher has spoken. Returns that event, and the one at the end."""
+    print(file=target.stdin, flush=True)
+    began = watcher.next("stall_began", cause="lock")
+    print(file=target.stdin, flush=True)
+    return began, watcher.next("stall", start_ms=began["start_ms"])
+
+
+def watch_locks(spawn, *options, prefix=()):
+    target = spawn(loops(), "locks", ready=True)
+    watcher = Watcher(spawn, "-p", target.pid, *options, prefix=prefix)
+    watcher.await_message("Idle wait")
+    return target, watcher
+
+
+@pytest.mark.sanitized
+def test_a_stall_is_announced_with_its_holder_and_saved_with_all_threads(spawn, tmp_path):
+    target, watcher = watch_locks(spawn, "--save", tmp_path / "new")
+    began, ended = hold_up(target, watcher)
+    for event in began, ended:
+        assert event["waits_for"]["object"] == "inventory" and "sell" in event["stack"]
+        assert event["holder"]["thread_id"] == event["waits_for"]["owner"] and "count_stock" in event["holder"]["stack"]
+    assert (began["ended"], ended["ended"]) == (False, True) and 200 <= began["duration_ms"] <= ended["duration_ms"]
+    watcher.stop()
+    saved = [(path, stall) for path in (tmp_path / "new").iterdir()
+             for stall in json.loads(unspool("stalls", "--json", path).stdout)["stalls"] if "sell" in stall["stack"]]
+    (path, stall), = saved
+    assert stall["waits_for"] == ended["waits_for"] and stall["start_ms"] > 900
+    expect(abs(stall["duration_ms"] - ended["duration_ms"]) < 50, (stall, ended))
+    assert "answer_slowly" in unspool("report", path).stdout
+
+
+def test_saved_files_are_bounded_and_others_are_left_alone(spawn, tmp_path):
+    old = [tmp_path / f"stall-20200101T000000.{i:03}Z-1.unspool" for i in range(120)]
+    for path in [*old, tmp_path / "stall-notes.unspool"]:
+        path.write_text("old")
+    target, watcher = watch_locks(spawn, "--save", tmp_path)
+    hold_up(target, watcher)
+    watcher.stop()
+    assert len(list(tmp_path.iterdir())) == 101 and (tmp_path / "stall-notes.unspool").exists()
+    assert old[-1].exists() and not old[20].exists()
+
+
+def test_a_full_disk_loses_no_earlier_file(spawn, tmp_path):
+    fill = f"mount -t tmpfs -o size=16k none {tmp_path}; head -c 16384 /dev/zero >{tmp_path}/$0; exec \"$@\""
+    earlier = "stall-20200101T000000.000Z-1.unspool"
+    target, watcher = watch_locks(spawn, "--save", tmp_path, prefix=["unshare", "-m", "sh", "-c", fill, earlier])
+    folder = f"/proc/{watcher.process.pid}/root{tmp_path}"
+    hold_up(target, watcher)
+    watcher.await_message("No space left")
+    assert os.path.getsize(f"{folder}/{earlier}") == 16384
+    os.truncate(f"{folder}/{earlier}", 0)
+    print(file=target.stdin, flush=True)
+    assert os.path.getsize(f"{folder}/{os.path.basename(watcher.next('saved')['path'])}") > 0
+    watcher.stop()
 
 
 def known_recording(path):
@@ -154,6 +261,8 @@ def test_refusals_name_the_remedy(tmp_path):
     known = known_recording(tmp_path / "known.unspool")
     for arguments, status, remedy in [([two_phases(tmp_path / "cpu.unspool")], 1, "-m wall"),
                                       ([folded], 1, "-m wall"), ([known, "--idle", "[poll"], 2, "backslash"),
-                                      ([known, known], 2, "one recording"), ([known, "-d", 1], 2, "only")]:
+                                      ([known, known], 2, "one recording"), ([known, "-d", 1], 2, "only"),
+                                      ([known, "--save", tmp_path], 2, "only"), ([known, "--json-lines"], 2, "only one"),
+                                      (["--save", folded, "--", "true"], 1, "no folder")]:
         result = unspool("stalls", "--json", *arguments, status=status)
         assert remedy in result.stderr and result.stderr.count("\n") == 1 and not result.stdout

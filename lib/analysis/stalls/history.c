@@ -42,8 +42,10 @@ void stall_history_add_reading(struct stall_history *history, const struct count
         keep_latest(&history->work, KEPT_READINGS);
         uint64_t time = MAX(reading->time, history->work.count ? vector_last(&history->work).time : 0);
         uint64_t ticks = MIN(value - *last, (uint64_t)UINT32_MAX * 16);
-        vector_push(&history->work,
-                    {time, ticks * reading->unit, reading->pid, is_jit ? STALL_JIT : STALL_GC});
+        vector_push(&history->work, {.time = time,
+                                     .duration = ticks * reading->unit,
+                                     .pid = reading->pid,
+                                     .cause = is_jit ? STALL_JIT : STALL_GC});
     }
     *map_slot(&history->counter_values, key) = value;
 }
@@ -80,6 +82,8 @@ typedef VECTOR(struct witness) witness_vector;
 static int compare_witnesses(const void *left_pointer, const void *right_pointer)
 {
     const struct witness *left = left_pointer, *right = right_pointer;
+    if (left->shown.is_holder != right->shown.is_holder)
+        return COMPARE(right->shown.is_holder, left->shown.is_holder);
     if (left->running != right->running)
         return COMPARE(right->running, left->running);
     if (left->change_time != right->change_time)
@@ -95,17 +99,24 @@ static void gather(const struct stall_history *history, struct stall_stacks *sta
     CLEANUP(map_deinit) struct map weights = {0};
     /* The moments before the stall show who has just taken the lock. */
     uint64_t lead = MIN(stall->start, 4 * stacks->profile->settings.period);
+    bool is_held = false;
     for (size_t i = vector_rank(&history->samples, stall->start - lead); i < history->samples.count; i++) {
         const struct sample *sample = &history->samples.items[i];
         if (sample->time > stall->start + stall->duration)
             break;
-        if (sample->thread == stall->thread || threads[sample->thread].pid != threads[stall->thread].pid)
+        if (sample->thread == stall->thread) {
+            is_held = sample->lock == stall->lock && sample->owner == stall->owner;
+            continue;
+        }
+        bool is_holder = stall->lock && threads[sample->thread].id == stall->owner;
+        if (is_holder ? !is_held : threads[sample->thread].pid != threads[stall->thread].pid)
             continue;
         uint32_t path = stall_stacks_facts(stacks, sample->stack).path;
         uint64_t *index = map_slot(&indexes, sample->thread);
         vector_reserve(witnesses, witnesses->count + 1);
         if (!*index) {
-            vector_push(witnesses, {.shown.thread = sample->thread, .last_path = path});
+            vector_push(witnesses,
+                        {.shown = {.thread = sample->thread, .is_holder = is_holder}, .last_path = path});
             *index = witnesses->count;
         }
         struct witness *witness = &witnesses->items[*index - 1];
@@ -115,6 +126,8 @@ static void gather(const struct stall_history *history, struct stall_stacks *sta
         if (weight >= witness->heaviest) {
             witness->heaviest = weight;
             witness->shown.stack = path;
+            witness->shown.lock = sample->lock;
+            witness->shown.owner = sample->owner;
             witness->shown.was_running = sample->state == THREAD_RUNNING;
         }
         witness->running += sample->state == THREAD_RUNNING ? sample->weight : 0;

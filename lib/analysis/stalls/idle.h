@@ -4,9 +4,8 @@
 #include "analysis/stalls/stacks.h"
 
 struct idle_candidate {
-    uint32_t place, stack;
-    uint32_t depth;
-    bool waits_for_events;
+    uint32_t stack;
+    struct stack_facts facts;
     uint64_t visits; /* Those in quick succession count as one, or a run of short reads would win. */
     uint64_t visit_time;
     uint64_t time_spent;
@@ -15,11 +14,14 @@ struct idle_candidate {
 struct idle_election {
     VECTOR(struct idle_candidate) candidates; /* In the order first seen. */
     uint32_t last_place;
+    bool is_version_1;
 };
 
 void idle_election_deinit(struct idle_election *election);
 void idle_election_add(struct idle_election *election, struct stall_stacks *stacks,
                        const struct sample *sample);
+/* For a wait that has turned out to be a hang. */
+void idle_election_remove(struct idle_election *election, uint32_t place);
 void idle_election_keep_stacks(struct idle_election *election, struct stall_stacks *stacks,
                                struct stack_compaction *compaction);
 /* NULL where there is none; or, unless it is the last chance, where the evidence is still thin. */

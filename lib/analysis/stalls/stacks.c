@@ -2,40 +2,16 @@
 
 #include <string.h>
 
+#include "base/system_calls.h"
 #include "base/text.h"
+#include "base/wait_kind.h"
 
-enum sign {
-    SIGN_IDLE = 1 << 0,
-    SIGN_LOADS = 1 << 1,
-    SIGN_SLEEPS = 1 << 2,
-    SIGN_TAKES_MUTEX = 1 << 3,
-    SIGN_MANAGED = 1 << 4,
-    SIGN_EXITS = 1 << 5,
-    SIGN_KNOWN = 1 << 7,
-};
+/* What a frame's name shows. The low bits are its request words. */
+enum { SIGN_IDLE = 1 << 16, SIGN_KNOWN = 1 << 17 };
 
-enum call_kind { CALL_NONE, CALL_OTHER, CALL_LOCK, CALL_SLEEP, CALL_EVENTS, CALL_IO };
-
-/* System calls, and the C library's functions for them. */
-static const struct {
-    enum call_kind kind;
-    const char *names;
-} calls[] = {
-    {CALL_LOCK,
-     " futex futex_time64 futex_wait futex_waitv flock fcntl fcntl64 semop semtimedop psynch_cvwait "
-     "psynch_mutexwait ulock_wait ulock_wait2 semaphore_wait_trap "},
-    {CALL_SLEEP, " nanosleep clock_nanosleep clock_nanosleep_time64 pause rt_sigsuspend rt_sigtimedwait "
-                 "semwait_signal mach_wait_until "},
-    {CALL_EVENTS, " poll ppoll ppoll_time64 select newselect pselect6 pselect6_time64 epoll_wait epoll_pwait "
-                  "epoll_pwait2 io_uring_enter kevent kevent64 mach_msg_trap mach_msg2_trap "},
-    {CALL_IO,
-     " read readv pread pread64 preadv preadv2 write writev pwrite pwrite64 pwritev pwritev2 recv recvfrom "
-     "recvmsg recvmmsg send sendto sendmsg sendmmsg sendfile sendfile64 splice copy_file_range accept "
-     "accept4 "
-     "connect open open64 openat openat2 creat close fsync fdatasync sync syncfs sync_file_range msync "
-     "fallocate ftruncate stat lstat fstat newfstatat statx getdents64 rename renameat unlink unlinkat "
-     "mkdir ioctl io_getevents io_pgetevents msgrcv msgsnd mq_timedreceive mq_timedsend "},
-};
+static const char *const request_words[] = {"query",     "sql",         "database",   "dbcommand",
+                                            "pqexec",    "pqget",       "redis",      "mongo",
+                                            "curl_easy", "getaddrinfo", "getresponse"};
 
 void stall_stacks_deinit(struct stall_stacks *stacks)
 {
@@ -45,36 +21,26 @@ void stall_stacks_deinit(struct stall_stacks *stacks)
     activity_cache_deinit(&stacks->activities);
 }
 
-static enum call_kind kind_of_call(const char *name)
+static enum call_kind kind_of_call(const struct system_call_info *call)
 {
-    name += strspn(name, "[_");
-    if (starts_with(name, "GI_"))
-        name += 2 + strspn(name + 2, "_");
-    if (starts_with(name, "libc_"))
-        name += strlen("libc_");
-    char word[40] = " ";
-    size_t length = strcspn(name, "]@");
-    if (length + 3 > sizeof word)
-        return CALL_OTHER;
-    memcpy(word + 1, name, length);
-    word[length + 1] = ' ';
-    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-        if (strstr(calls[i].names, word))
-            return calls[i].kind;
-    return CALL_OTHER;
+    static const enum call_kind kinds[] = {[WAIT_NONE] = CALL_OTHER,
+                                           [WAIT_LOCK] = CALL_LOCK,
+                                           [WAIT_SLEEP] = CALL_SLEEP,
+                                           [WAIT_EVENTS] = CALL_EVENTS,
+                                           [WAIT_IO] = CALL_IO};
+    return call ? kinds[call->wait] : CALL_OTHER;
 }
 
-static uint8_t signs_of(struct stall_stacks *stacks, const struct frame *frame)
+static uint64_t signs_of(struct stall_stacks *stacks, const struct frame *frame)
 {
     uint64_t *known = map_slot(&stacks->signs_by_name, frame->name);
     if (!*known) {
         const char *name = profile_string(stacks->profile, frame->name);
         *known = SIGN_KNOWN | (stacks->idle && regexec(stacks->idle, name, 0, NULL, 0) == 0 ? SIGN_IDLE : 0);
+        for (size_t i = 0; i < ARRAY_SIZE(request_words); i++)
+            *known |= (uint64_t)(strcasestr(name, request_words[i]) != NULL) << i;
     }
-    return (uint8_t)*known | (frame->roles & ROLE_LOAD ? SIGN_LOADS : 0) |
-           (frame->roles & ROLE_EXIT ? SIGN_EXITS : 0) | (frame->roles & ROLE_SLEEP ? SIGN_SLEEPS : 0) |
-           (frame->roles & ROLE_LOCK ? SIGN_TAKES_MUTEX : 0) |
-           (frame->kind == FRAME_MANAGED ? SIGN_MANAGED : 0);
+    return *known;
 }
 
 static const struct frame *leaf_of(const struct profile *profile, uint32_t stack)
@@ -91,18 +57,27 @@ static struct stack_facts derive_facts(struct stall_stacks *stacks, uint32_t sta
     facts.path = (uint32_t)(*path = *path ? *path : stack);
     facts.place = frame->kind == FRAME_WAIT ? parent.path : facts.path;
     facts.frame_count++;
-    facts.signs |= signs_of(stacks, frame);
+    uint64_t signs = signs_of(stacks, frame);
+    facts.matches_idle |= (signs & SIGN_IDLE) != 0;
+    facts.request_words |= (uint16_t)signs;
+    facts.is_managed |= frame->kind == FRAME_MANAGED;
+    facts.roles |= frame->roles;
 
     const char *module = frame->module ? profile_module_name(profile, frame->module) : "";
     bool in_c_library = starts_with(module, "libc.") || starts_with(module, "libpthread") ||
                         starts_with(module, "libsystem_");
-    facts.depth += frame->kind == FRAME_MANAGED ||
-                   (frame->kind == FRAME_NATIVE && !in_c_library && !(facts.signs & SIGN_MANAGED));
+    facts.depth +=
+        frame->kind == FRAME_MANAGED || (frame->kind == FRAME_NATIVE && !in_c_library && !facts.is_managed);
     const char *name = profile_string(profile, frame->name);
+    const struct system_call_info *call =
+        in_c_library || frame->kind == FRAME_WAIT ? system_call_of_frame(name) : NULL;
     if (frame->kind != FRAME_WAIT)
-        facts.call = in_c_library ? kind_of_call(name) : CALL_NONE;
-    else if (kind_of_call(name) != CALL_OTHER || !parent.call)
-        facts.call = kind_of_call(name);
+        facts.call = in_c_library ? kind_of_call(call) : CALL_NONE;
+    else if (kind_of_call(call) != CALL_OTHER || !parent.call)
+        facts.call = kind_of_call(call);
+    facts.listens = call && (starts_with(call->name, "accept") || starts_with(call->name, "epoll_") ||
+                             starts_with(call->name, "kevent"));
+    facts.sends = call && (call->traits & CALL_SENDS) && strcmp(call->name, "splice") != 0;
     /* A call that a signal has interrupted shows only as this. Most that go on in this way are futex waits.
      */
     if (facts.call == CALL_OTHER && strcmp(name, "[restart_syscall]") == 0)
@@ -119,15 +94,42 @@ struct stack_facts stall_stacks_facts(struct stall_stacks *stacks, uint32_t stac
     return stacks->by_stack.items[stack];
 }
 
+bool stall_stacks_are_version_1(const struct stall_stacks *stacks)
+{
+    return !stacks->profile->processes.count;
+}
+
+bool stall_stacks_wait_for_lock(const struct stall_stacks *stacks, const struct sample *sample)
+{
+    const struct profile *profile = stacks->profile;
+    return sample->lock &&
+           wait_kind_is_lock(profile_string(profile, profile->locks.items[sample->lock].kind));
+}
+
+bool stall_stacks_wait_for_output(struct stall_stacks *stacks, const struct sample *sample)
+{
+    return !stall_stacks_are_version_1(stacks) &&
+           (sample->state == THREAD_UNINTERRUPTIBLE ||
+            (sample->state == THREAD_SLEEPING && stall_stacks_facts(stacks, sample->stack).sends));
+}
+
+bool stall_stacks_is_within(struct stall_stacks *stacks, uint32_t stack, uint32_t place)
+{
+    uint32_t frame_count = stall_stacks_facts(stacks, place).frame_count;
+    while (stall_stacks_facts(stacks, stack).frame_count > frame_count)
+        stack = stacks->profile->stacks.items[stack].parent;
+    return place && stall_stacks_facts(stacks, stack).path == place;
+}
+
 static enum stall_cause cause_of_state(const struct stack_facts *facts, enum thread_state state)
 {
     if (state == THREAD_RUNNING)
         return facts->call == CALL_IO ? STALL_IO : STALL_CPU;
     if (state == THREAD_STOPPED)
         return STALL_OTHER;
-    if (facts->call == CALL_SLEEP || (facts->signs & SIGN_SLEEPS))
+    if (facts->call == CALL_SLEEP || (facts->roles & ROLE_SLEEP))
         return STALL_SLEEP;
-    if (facts->call == CALL_LOCK || (facts->signs & SIGN_TAKES_MUTEX))
+    if (facts->call == CALL_LOCK || (facts->roles & ROLE_LOCK))
         return STALL_LOCK;
     bool is_io = facts->call == CALL_IO || facts->call == CALL_EVENTS || state == THREAD_UNINTERRUPTIBLE;
     return is_io ? STALL_IO : STALL_OTHER;
@@ -139,29 +141,32 @@ struct sample_cause stall_stacks_cause(struct stall_stacks *stacks, const struct
     struct stack_facts facts = stall_stacks_facts(stacks, sample->stack);
     struct stack_activity doing = activity_of_stack(&stacks->activities, stacks->profile, sample->stack);
     if (doing.in_static_constructor)
-        return (struct sample_cause){STALL_STATIC_CONSTRUCTOR};
+        return (struct sample_cause){.cause = STALL_STATIC_CONSTRUCTOR};
     if (doing.activity == ACTIVITY_GC)
-        return (struct sample_cause){STALL_GC};
-    if (facts.signs & SIGN_LOADS)
-        return (struct sample_cause){STALL_LIBRARY_LOAD};
+        return (struct sample_cause){.cause = STALL_GC};
+    if (facts.roles & ROLE_LOAD)
+        return (struct sample_cause){.cause = STALL_LIBRARY_LOAD};
+    if (stall_stacks_wait_for_lock(stacks, sample) && !(facts.roles & ROLE_SLEEP))
+        return (struct sample_cause){.cause = STALL_LOCK};
     /* Where the compiler is blocked, a collection may have stopped it. */
     if (doing.activity == ACTIVITY_JIT)
-        return (struct sample_cause){STALL_JIT, sample->state != THREAD_RUNNING};
+        return (struct sample_cause){.cause = STALL_JIT, .is_opaque = sample->state != THREAD_RUNNING};
     enum stall_cause cause = cause_of_state(&facts, sample->state);
-    bool is_vague = cause == STALL_CPU || (cause == STALL_LOCK && !(facts.signs & SIGN_TAKES_MUTEX));
-    return (struct sample_cause){cause, is_vague && doing.activity != ACTIVITY_MANAGED};
+    bool is_vague = cause == STALL_CPU || (cause == STALL_LOCK && !(facts.roles & ROLE_LOCK));
+    return (struct sample_cause){.cause = cause == STALL_CPU && sample->is_starved ? STALL_STARVED : cause,
+                                 .is_opaque = is_vague && doing.activity != ACTIVITY_MANAGED};
 }
 
 bool stall_stacks_match_idle(struct stall_stacks *stacks, const struct sample *sample)
 {
-    return (stall_stacks_facts(stacks, sample->stack).signs & SIGN_IDLE) &&
+    return stall_stacks_facts(stacks, sample->stack).matches_idle &&
            stall_stacks_cause(stacks, sample).cause != STALL_GC;
 }
 
 bool stall_stacks_could_be_idle(struct stall_stacks *stacks, const struct sample *sample)
 {
-    if (sample->state != THREAD_SLEEPING ||
-        (stall_stacks_facts(stacks, sample->stack).signs & SIGN_TAKES_MUTEX))
+    if (sample->state != THREAD_SLEEPING || (stall_stacks_facts(stacks, sample->stack).roles & ROLE_LOCK) ||
+        stall_stacks_wait_for_lock(stacks, sample) || stall_stacks_wait_for_output(stacks, sample))
         return false;
     enum stall_cause cause = stall_stacks_cause(stacks, sample).cause;
     return cause == STALL_LOCK || cause == STALL_SLEEP || cause == STALL_IO || cause == STALL_OTHER;
@@ -174,9 +179,8 @@ bool stall_stacks_wait_for_events(struct stall_stacks *stacks, uint32_t stack)
 
 bool stall_stacks_shut_down(struct stall_stacks *stacks, uint32_t stack, uint32_t idle_stack)
 {
-    uint8_t now = stall_stacks_facts(stacks, stack).signs,
-            idle = stall_stacks_facts(stacks, idle_stack).signs;
-    return (now & SIGN_EXITS) || (idle & ~now & SIGN_MANAGED);
+    struct stack_facts now = stall_stacks_facts(stacks, stack);
+    return (now.roles & ROLE_EXIT) || (stall_stacks_facts(stacks, idle_stack).is_managed && !now.is_managed);
 }
 
 /* The two part ways in the loop's function. In a nested loop, that function and all below it come again. */
@@ -228,6 +232,6 @@ bool stall_stacks_wait_alike(struct stall_stacks *stacks, uint32_t stack, uint32
 const char *stall_cause_name(enum stall_cause cause)
 {
     static const char *const names[STALL_CAUSE_COUNT] = {
-        "cpu", "lock", "sleep", "io", "gc", "jit", "static-constructor", "library-load", "other"};
+        "cpu", "lock", "sleep", "io", "gc", "jit", "static-constructor", "library-load", "other", "starved"};
     return names[cause];
 }

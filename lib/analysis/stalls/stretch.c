@@ -4,11 +4,14 @@
 
 #include "base/util.h"
 
-enum { MAX_PATHS = 4096, CAUSE_SHIFT = 32, OPAQUE_SHIFT = 40 };
+enum { MAX_PATHS = 4096, CAUSE_SHIFT = 32, OPAQUE_SHIFT = 40, LOCK_SHIFT = 32 };
+/* A cause, or a lock, is worth a mention where it has this part of a stall. */
+enum { LEAST_PART = 10 };
 
 void stretch_deinit(struct stretch *stretch)
 {
     map_deinit(&stretch->path_weights);
+    map_deinit(&stretch->lock_weights);
     *stretch = (struct stretch){0};
 }
 
@@ -33,6 +36,13 @@ void stretch_add(struct stretch *stretch, struct stall_stacks *stacks, const str
     uint64_t key = stall_stacks_facts(stacks, sample->stack).path | (uint64_t)found.cause << CAUSE_SHIFT |
                    (uint64_t)found.is_opaque << OPAQUE_SHIFT;
     *map_slot(&stretch->path_weights, key) += sample->weight;
+    stretch->total_weight += sample->weight;
+    if (!sample->lock || found.cause == STALL_SLEEP || found.cause == STALL_GC)
+        return;
+    if (stretch->lock_weights.count >= MAX_PATHS)
+        thin_out(&stretch->lock_weights);
+    *map_slot(&stretch->lock_weights, (uint64_t)sample->lock << LOCK_SHIFT | (uint32_t)sample->owner) +=
+        sample->weight;
 }
 
 void stretch_keep_stacks(struct stretch *stretch, struct stall_stacks *stacks,
@@ -48,14 +58,18 @@ void stretch_keep_stacks(struct stretch *stretch, struct stall_stacks *stacks,
     stretch->path_weights = kept;
 }
 
+/* A thread waits for another's collection, but does its own compiling. */
+static bool could_be(enum stall_cause seen, enum stall_cause cause)
+{
+    return cause == STALL_GC || seen == STALL_CPU || seen == STALL_STARVED;
+}
+
 /* Where the counters show more of a cause than the frames do, it is what the opaque samples were. */
 static uint64_t reassign(uint64_t *weight, uint64_t *opaque, enum stall_cause cause, uint64_t counted)
 {
     uint64_t before = weight[cause];
     for (int from = 0; from < STALL_CAUSE_COUNT && weight[cause] < counted; from++) {
-        /* A thread waits for another's collection, but does its own compiling. */
-        uint64_t moved =
-            cause == STALL_GC || from == STALL_CPU ? MIN(opaque[from], counted - weight[cause]) : 0;
+        uint64_t moved = could_be(from, cause) ? MIN(opaque[from], counted - weight[cause]) : 0;
         opaque[from] -= moved;
         weight[from] -= moved;
         weight[cause] += moved;
@@ -83,7 +97,10 @@ static branch_vector grow_tree(const struct stretch *stretch, struct stall_stack
     CLEANUP(map_deinit) struct map own_weights = {0};
     map_slot(&own_weights, 0);
     map_for_each (entry, &stretch->path_weights) {
-        if ((uint8_t)(entry->key >> CAUSE_SHIFT) != cause && !(takes_opaque && entry->key >> OPAQUE_SHIFT))
+        enum stall_cause seen = (uint8_t)(entry->key >> CAUSE_SHIFT);
+        bool is_taken = takes_opaque && entry->key >> OPAQUE_SHIFT &&
+                        (could_be(seen, cause) || stall_stacks_are_version_1(stacks));
+        if (seen != cause && !is_taken)
             continue;
         for (uint32_t path = (uint32_t)entry->key; !map_find(&own_weights, path);
              path = parent_path(stacks, path))
@@ -92,7 +109,7 @@ static branch_vector grow_tree(const struct stretch *stretch, struct stall_stack
     }
     branch_vector tree = {0};
     map_for_each (entry, &own_weights)
-        vector_push(&tree, {entry->key, entry->value, entry->value});
+        vector_push(&tree, {.path = entry->key, .own_weight = entry->value, .weight = entry->value});
     vector_sort(&tree, compare_leading_key);
     for (size_t i = tree.count; i-- > 1;) {
         const struct branch *child = &tree.items[i];
@@ -105,18 +122,47 @@ static branch_vector grow_tree(const struct stretch *stretch, struct stall_stack
 }
 
 /* Work spread over many stacks has no heavy one, so this takes the heaviest branch at each call. */
-static void find_stack(const struct stretch *stretch, struct stall_stacks *stacks, bool takes_opaque,
-                       struct stall *stall)
+static uint32_t find_stack(const struct stretch *stretch, struct stall_stacks *stacks, enum stall_cause cause,
+                           bool takes_opaque, uint32_t *focus)
 {
-    branch_vector tree = grow_tree(stretch, stacks, stall->cause, takes_opaque);
+    uint32_t stack = 0;
+    branch_vector tree = grow_tree(stretch, stacks, cause, takes_opaque);
     for (const struct branch *branch = tree.items; branch; branch = branch->heaviest_child) {
-        stall->stack = (uint32_t)branch->path;
-        if (branch->weight > tree.items->weight / 2)
-            stall->focus = stall->stack;
+        stack = (uint32_t)branch->path;
+        if (focus && branch->weight > tree.items->weight / 2)
+            *focus = stack;
         if (branch->heaviest_child && branch->own_weight > branch->heaviest_child->weight)
             break;
     }
     vector_deinit(&tree);
+    return stack;
+}
+
+/* An owner is unknown while a lock changes hands, so any that is known goes first. */
+static void find_lock(const struct stretch *stretch, struct stall *stall)
+{
+    CLEANUP(map_deinit) struct map totals = {0};
+    uint64_t most = stretch->total_weight / LEAST_PART;
+    map_for_each (entry, &stretch->lock_weights) {
+        uint64_t total = *map_slot(&totals, entry->key >> LOCK_SHIFT) += entry->value;
+        stall->lock = total > most ? (uint32_t)(entry->key >> LOCK_SHIFT) : stall->lock;
+        most = MAX(most, total);
+    }
+    most = 0;
+    map_for_each (entry, &stretch->lock_weights) {
+        if (entry->key >> LOCK_SHIFT != stall->lock || !(uint32_t)entry->key || entry->value <= most)
+            continue;
+        most = entry->value;
+        stall->owner = (int32_t)entry->key;
+    }
+}
+
+static enum stall_cause heaviest_cause(const uint64_t *weight)
+{
+    enum stall_cause heaviest = STALL_CPU;
+    for (enum stall_cause cause = STALL_CPU; cause < STALL_CAUSE_COUNT; cause++)
+        heaviest = weight[cause] > weight[heaviest] ? cause : heaviest;
+    return heaviest;
 }
 
 void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
@@ -132,10 +178,24 @@ void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
                                stall->start + stall->duration + STALL_COUNTER_DELAY);
         gained[cause] = reassign(weight, opaque, cause, work / MAX(profile->settings.period, 1));
     }
-    stall->cause = STALL_CPU;
-    for (enum stall_cause cause = STALL_CPU; cause < STALL_CAUSE_COUNT; cause++)
-        stall->cause = weight[cause] > weight[stall->cause] ? cause : stall->cause;
-    find_stack(stretch, stacks, gained[stall->cause] > stretch->weight[stall->cause], stall);
-    if (stall->cause == STALL_LOCK || stall->cause == STALL_GC)
+    for (stall->part_count = 0; stall->part_count < STALL_MAX_PARTS; stall->part_count++) {
+        enum stall_cause cause = heaviest_cause(weight);
+        bool is_first = !stall->part_count;
+        if (!is_first && weight[cause] <= stretch->total_weight / LEAST_PART)
+            break;
+        stall->parts[stall->part_count] = (struct stall_part){
+            .cause = cause,
+            .stack = find_stack(stretch, stacks, cause, gained[cause] > stretch->weight[cause],
+                                is_first ? &stall->focus : NULL),
+            .duration = (uint64_t)((double)stall->duration * (double)weight[cause] /
+                                   (double)MAX(stretch->total_weight, 1))};
+        weight[cause] = 0;
+    }
+    stall->cause = stall->parts[0].cause;
+    stall->stack = stall->parts[0].stack;
+    find_lock(stretch, stall);
+    if (stall->cause != STALL_LOCK && !stall->owner)
+        stall->lock = 0;
+    if (stall->cause == STALL_LOCK || stall->cause == STALL_GC || stall->owner > 0)
         stall_history_find_witnesses(history, stacks, stall);
 }

@@ -10,13 +10,16 @@
 struct stretch {
     uint64_t start;
     uint64_t weight[STALL_CAUSE_COUNT], opaque_weight[STALL_CAUSE_COUNT];
-    struct map path_weights; /* Not empty while the stretch is open. */
+    uint64_t total_weight, stuck_weight;
+    struct map path_weights; /* Not empty while the stretch is open. The low half of a key is the path. */
+    struct map lock_weights; /* By lock and owner. */
+    bool was_announced;
 };
 
 void stretch_deinit(struct stretch *stretch);
 void stretch_add(struct stretch *stretch, struct stall_stacks *stacks, const struct sample *sample);
 void stretch_keep_stacks(struct stretch *stretch, struct stall_stacks *stacks,
                          struct stack_compaction *compaction);
-/* Fills in the cause, stack and witnesses of a stall that has its thread and times. */
+/* Fills in the causes, stacks, lock and witnesses of a stall that has its thread and times. */
 void stretch_explain(const struct stretch *stretch, struct stall_stacks *stacks,
                      const struct stall_history *history, struct stall *stall);

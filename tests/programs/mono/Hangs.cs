@@ -1,6 +1,7 @@
 // Plants every kind of managed hang. Each thread that is to block prints "NAME ID OWNER", where the owner is
 // the id that the holder gave for itself, 0 for nobody, or -1 for one that has exited. Then comes "ready".
-// With "churn", threads fight over some locks while the collector runs. With "pool", the pool's workers block.
+// With "churn", teams fight over locks of their own while the collector runs; each new member prints
+// "TEAM ID 0". With "pool", the pool's workers block.
 using System;
 using System.IO;
 using System.Runtime.CompilerServices;
@@ -151,6 +152,7 @@ namespace Bank {
         // Each lock has its own team, so an owner from another team is wrong. Members come and go.
         static void Join(int team, object[] locks) {
             new Thread(() => {
+                Console.WriteLine("team{0} {1} 0", team, OwnId());
                 for (int turn = 0; turn < 100; turn++) {
                     lock (locks[team])
                         WorkUnderLock();
@@ -166,7 +168,7 @@ namespace Bank {
             string mode = arguments.Length > 0 ? arguments[0] : "";
             if (mode == "churn") {
                 object[] locks = { new Team0(), new Team1(), new Team2() };
-                for (int i = 0; i < 12; i++)
+                for (int i = 0; i < 15; i++)
                     Join(i % 3, locks);
             } else if (mode == "pool") {
                 ThreadPool.SetMinThreads(4, 4);
