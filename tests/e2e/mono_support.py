@@ -1,19 +1,22 @@
 """The Mono runtimes and programs that the tests use."""
 # packages: mono-runtime mono-mcs mono-devel libmonosgen-2.0-dev
 import hashlib
+import json
 import os
 import pathlib
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
-from harness import build, folded_from, in_time_order, unspool
-from tools import cached_folder, conda
+from harness import Folded, build, folded_from, in_time_order, unspool
+from tools import ALL_VERSIONS, cached_folder, conda
 
 MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
 VERSIONS = ["6.8", "6.12"]
+OLD_VERSIONS = ["5.14", "4.8"] if ALL_VERSIONS else []
 # 6.12 has debug information, which is slow to load under the sanitizers.
 FIRST_SANITIZED = [pytest.param("6.8", marks=pytest.mark.sanitized), "6.12"]
 MAIN = "Demo.Workloads:Main (string[])"
@@ -27,8 +30,50 @@ def runtime(version):
     return str(conda(f"mono-{version}", f"mono={version}") / "bin/mono")
 
 
+def aot_folder(version):
+    """Where its precompiled mscorlib is."""
+    if version == "6.8":
+        return pathlib.Path("/usr/lib/mono/aot-cache/amd64")
+    return pathlib.Path(runtime(version)).parents[1] / "lib/mono/4.5"
+
+
+def plain(name):
+    """What a method's name and its AOT symbol have in common. A symbol that two would share ends in a number."""
+    return re.sub(r"modreq.*?InAttribute|modopt.*?IsLong|\d+$", "", re.sub(r"[^A-Za-z0-9]", "", name))
+
+
 def workloads():
     return build("mono/Workloads.cs", "-unsafe")
+
+
+def compile_ahead(program, version="6.8", options=""):
+    subprocess.run([runtime(version), f"--aot={options}".rstrip("="), program], check=True, stdout=subprocess.DEVNULL,
+                   timeout=300)
+
+
+def sample_until(target, samples, *arguments, duration=0.5, **options):
+    """Attaches to the main thread until it has given that many samples, however busy the machine is."""
+    text = summary = ""
+    deadline = time.monotonic() + 300
+    while Folded(text).total < samples:
+        assert time.monotonic() < deadline, summary
+        result = unspool("record", "-p", target.pid, "-t", "main", "-r", 999, "-d", duration, *arguments, **options)
+        text += result.stdout
+        summary += result.stderr
+    assert target.poll() is None
+    profile = Folded(text)
+    profile.summary = summary
+    return profile
+
+
+def dumped_threads(target=None, core=None):
+    return json.loads(unspool("dump", "--json", *(["--core", core] if core else ["-p", target.pid])).stdout)["threads"]
+
+
+def shares_of_time(summary):
+    """The percentages of the last line that divides Mono's time."""
+    line = re.findall(r"Mono's time: (.*)", summary)[-1]
+    return {activity: float(share) for share, activity in re.findall(r"([\d.]+)% ([\w ]+)", line)}
 
 
 def full_aot(program, trampolines):
@@ -71,7 +116,7 @@ def is_whole(stack):
 
 
 def has_main(stack):
-    return any(re.search(r":Main \(|_Main_string__$", frame) for frame in stack)
+    return any(":Main (" in frame for frame in stack)
 
 
 def record_while_in_main(*arguments, **options):
@@ -86,7 +131,7 @@ def is_whole_through_main(stack):
 
 
 def managed(stack):
-    """The frames that the JIT compiled."""
+    """The frames of methods."""
     return [frame for frame in stack if frame.endswith(")") and ":" in frame]
 
 

@@ -1,6 +1,6 @@
 """Stacks from an unmodified Mono, by reading its tables."""
 # packages: gendarme monodoc-base strace binutils pkg-config
-import json
+import functools
 import os
 import pathlib
 import re
@@ -9,9 +9,11 @@ import subprocess
 
 import pytest
 
-from harness import Folded, build, has_chain, record, unspool
-from mono_support import (FIRST_SANITIZED, MAIN, VERSIONS, is_whole, is_whole_through_main, managed, real_programs,
-                          record_while_in_main, runtime, with_debians_libraries, workloads)
+from harness import PROGRAMS, build, has_chain, record, unspool
+from mono_support import (FIRST_SANITIZED, MAIN, OLD_VERSIONS, VERSIONS, aot_folder, compile_ahead, dumped_threads,
+                          is_whole, is_whole_through_main, managed, plain, real_programs, record_while_in_main,
+                          runtime, sample_until, shares_of_time, with_debians_libraries, workloads)
+from policy import expect
 
 FIB = "Demo.Workloads:Fib (int)"
 SHAPES = "Demo.Workloads:Shapes (int[,],char,byte*)"
@@ -26,17 +28,29 @@ PICKS = [
 def sample(spawn, work, *options, version="6.8", samples=300, mono=None, program=None):
     """Attaches to a workload until it has given that many samples, however busy the machine is."""
     target = spawn(*(mono or [runtime(version)]), program or workloads(), work, ready=True)
-    text = summary = ""
-    while Folded(text).total < samples:
-        result = unspool("record", "-p", target.pid, "-t", "main", "-r", 999, "-d", 0.5, *options)
-        text += result.stdout
-        summary += result.stderr
-    assert target.poll() is None
+    profile = sample_until(target, samples, *options)
     if "--jitmap" in target.args:
         os.unlink(f"/tmp/perf-{target.pid}.map")
-    profile = Folded(text)
-    profile.summary, profile.first_line = summary, target.first_line
+    profile.first_line = target.first_line
     return profile
+
+
+def take_map(pid):
+    """The names in a perf map, which is then removed."""
+    path = pathlib.Path(f"/tmp/perf-{pid}.map")
+    listed = {line.split(" ", 2)[2].replace(";", ":") for line in path.read_text().splitlines()}
+    path.unlink()
+    return listed
+
+
+@functools.cache
+def aot_symbols(version):
+    images = [path for name in ("mscorlib.dll.so", "mcs.exe.so") for path in aot_folder(version).glob(name)]
+    return {plain(line.split()[-1]) for line in subprocess.check_output(["nm", *images], text=True).splitlines() if line}
+
+
+def embedding_flags():
+    return subprocess.check_output(["pkg-config", "--cflags", "--libs", "monosgen-2"], text=True).split()
 
 
 def assert_whole(profile, share):
@@ -44,7 +58,7 @@ def assert_whole(profile, share):
         [stack for stack in profile.stacks if not is_whole(stack)][:5]
 
 
-@pytest.mark.parametrize("version", FIRST_SANITIZED)
+@pytest.mark.parametrize("version", FIRST_SANITIZED + OLD_VERSIONS)
 @pytest.mark.parametrize("source", ["read", "map", "pmip"])
 def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, version, source):
     mono = [runtime(version), *(["--jitmap"] if source == "map" else [])]
@@ -65,17 +79,17 @@ def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_pat
     script = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
     profile, in_main = record_while_in_main("--mono", "read", "-r", 499, "--", *script, *command, cwd=tmp_path,
                                             status=None, env=with_debians_libraries())
-    map_path = pathlib.Path(f"/tmp/perf-{(tmp_path / 'pid').read_text().strip()}.map")
-    listed = {line.split(" ", 2)[2].replace(";", ":") for line in map_path.read_text().splitlines()}
-    map_path.unlink()
-    assert in_main.total > max(100, profile.total * 0.7)
+    listed = take_map((tmp_path / "pid").read_text().strip())
+    expect(in_main.total > max(100, profile.total * 0.7), f"{in_main.total} of {profile.total} samples in Main")
     assert in_main.total - in_main.count(is_whole_through_main) <= 1 + in_main.total * 0.005, in_main
     assert profile.count("[truncated]") <= 1 + profile.total * 0.005, profile
     names = {frame for stack in profile.stacks for frame in managed(stack)}
-    assert len(names) > 5 and names <= listed
+    # The map lacks AOT methods.
+    symbols = aot_symbols(version)
+    assert len(names & listed) > 5 and [name for name in names - listed if plain(name) not in symbols] == []
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS + OLD_VERSIONS)
 @pytest.mark.parametrize("work, frame", [
     ("throw", "throw_exception"),
     ("callback", "(wrapper native-to-managed) Demo.Workloads:Compare (intptr,intptr)"),
@@ -85,10 +99,10 @@ def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_pat
 def test_stacks_are_whole_through_the_runtime(spawn, version, work, frame):
     profile = sample(spawn, work, version=version)
     assert_whole(profile, 0.99)
-    assert profile.share(frame) > 0.1
+    expect(profile.share(frame) > 0.1, profile)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS + OLD_VERSIONS)
 def test_a_fault_leads_back_to_the_method_that_made_it(spawn, engine, version):
     profile = sample(spawn, "fault", engine, version=version, samples=500)
     assert_whole(profile, 0.99)
@@ -96,7 +110,7 @@ def test_a_fault_leads_back_to_the_method_that_made_it(spawn, engine, version):
         frame = f"Demo.Workloads:{method}"
         led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
         assert led_back == profile.count(lambda stack: frame in stack and is_whole(stack))
-        assert led_back > profile.total / 20
+        expect(led_back > profile.total / 20, profile)
 
 
 @pytest.mark.parametrize("work, options", [("emit", ["--engine=ptrace"]), ("emit", ["--engine=perf"]),
@@ -108,42 +122,66 @@ def test_code_at_a_reused_address_has_the_name_that_it_had_then(spawn, work, opt
              if (match := re.search(r"Calls(\w+) \(int\);Demo.Workloads:(\w+) ", ";".join(stack)))}
     assert all(name == callee for name, callee in calls)
     if work == "emit":
-        assert len(calls) == 3
+        expect(len(calls) == 3, calls)
     else:
-        assert profile.count(lambda stack: any("(wrapper xdomain-dispatch)" in frame for frame in stack))
+        expect(profile.count(lambda stack: any("(wrapper xdomain-dispatch)" in frame for frame in stack)), profile)
 
 
 def test_trampolines_are_named_by_their_kind(spawn):
     profile = sample(spawn, "dispatch", samples=1000)
     assert_whole(profile, 0.995)
-    assert {"imt_trampoline", "unbox_trampoline"} <= {stack[-1] for stack in profile.stacks}
+    expect({"imt_trampoline", "unbox_trampoline"} <= {stack[-1] for stack in profile.stacks}, profile)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_aot_images_are_named_from_their_symbols(spawn, version):
-    profile = sample(spawn, "library", "--annotate", version=version, samples=500)
-    assert profile.whole_share() >= 0.995
-    chain = ["Demo.Workloads:Library (int)_[j]", "string_Format_string_object_object_[j]"]
-    assert profile.share(lambda stack: has_chain(stack, *chain)) > 0.3
+@pytest.mark.parametrize("version", FIRST_SANITIZED + OLD_VERSIONS)
+def test_aot_frames_have_the_names_that_the_jit_gives_the_same_methods(spawn, version):
+    compiled = spawn(runtime(version), "--jitmap", "-O=-aot,-inline", workloads(), "library", 0)
+    assert compiled.wait(timeout=120) == 0
+    listed = take_map(compiled.pid)
+    profile = sample(spawn, "library", version=version)
+    assert_whole(profile, 0.99)
+    formatting = "string:Format (string,object,object)"
+    expect(profile.share(lambda stack: has_chain(stack, "Demo.Workloads:Library (int)", formatting)) > 0.3, profile)
+    names = {frame for stack in profile.stacks if formatting in stack for frame in managed(stack)
+             if not frame.startswith("(wrapper")}
+    assert names - listed == set()
+    expect(len(names) > 10 and any("<T_REF>:" in frame for stack in profile.stacks for frame in stack), profile)
 
 
-def test_an_aot_image_without_symbols_borrows_no_name(spawn, tmp_path):
+def is_deep(stack):
+    return MAIN in stack and has_chain(stack, *["Demo.Workloads:Deep (int)"] * 101, FIB)
+
+
+@pytest.mark.parametrize("source", ["read", "pmip"])
+def test_a_stripped_aot_image_has_its_names(spawn, tmp_path, source):
     program = shutil.copy(workloads(), tmp_path)
-    subprocess.run(["mono", "--aot=nodebug,no-write-symbols", program], check=True, stdout=subprocess.DEVNULL)
-    profile = sample(spawn, "deep", program=program, samples=50)
-    assert profile.share(is_whole) > 0.95
-    in_image = [[frame for frame in stack if "Workloads.exe.so+0x" in frame] for stack in profile.stacks]
-    # Main, its lambda unless that jumps on, Deep and Fib.
-    assert any(len(frames) > 103 and len(set(frames)) in (3, 4) for frames in in_image)
-    assert not profile.count("jit_code_start")
+    compile_ahead(program, options="nodebug,no-write-symbols")
+    subprocess.run(["strip", f"{program}.so"], check=True)
+    target = spawn("mono", program, "deep", ready=True)
+    assert "Workloads.exe.so" in pathlib.Path(f"/proc/{target.pid}/maps").read_text()
+    profile = sample_until(target, 50, "--mono", source)
+    assert_whole(profile, 0.95)
+    expect(profile.share(is_deep) > 0.9, profile)
+
+
+def test_aot_code_that_is_linked_into_a_stripped_host_has_its_names(spawn, tmp_path):
+    program, host = shutil.copy(workloads(), tmp_path), tmp_path / "host"
+    compile_ahead(program, options=f"static,outfile={tmp_path}/aot.o")
+    subprocess.run(["gcc", "-s", "-DLINKED=mono_aot_module_Workloads_info", "-o", host, PROGRAMS / "mono/host.c",
+                    tmp_path / "aot.o", *embedding_flags()], check=True, capture_output=True)
+    profile = sample(spawn, "deep", mono=[host], program=program, samples=50)
+    assert_whole(profile, 0.95)
+    expect(profile.share(is_deep) > 0.9, profile)
+    # Without the runtime, those frames are the host's own.
+    native = sample(spawn, "deep", "--runtimes", "none", mono=[host], program=program, samples=10)
+    expect(native.share(lambda stack: stack[-1].startswith("host+0x")) > 0.5, native)
 
 
 def test_a_host_that_embeds_mono(spawn):
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "monosgen-2"], text=True).split()
-    profile = sample(spawn, "deep", mono=[build("mono/host.c", *flags)], samples=100)
+    profile = sample(spawn, "deep", mono=[build("mono/host.c", *embedding_flags())], samples=100)
     assert_whole(profile, 0.99)
-    assert profile.share(lambda stack: has_chain(stack, "main", "run_scripts", "mono_jit_exec") and
-                         stack.count("Demo.Workloads:Deep (int)") == 101) > 0.9
+    expect(profile.share(lambda stack: has_chain(stack, "main", "run_scripts", "mono_jit_exec") and
+                         is_deep(stack)) > 0.9, profile)
 
 
 def test_a_program_that_exits_at_once_has_its_names(engine):
@@ -158,7 +196,7 @@ def test_a_program_that_exits_at_once_has_its_names(engine):
 
 def test_dump_shows_a_sleeping_threads_managed_frames(spawn):
     target = spawn("mono", workloads(), "sleep", ready=True)
-    threads = json.loads(unspool("dump", "--json", "-p", target.pid).stdout)["threads"]
+    threads = dumped_threads(target)
     assert len(threads) >= 3 and all(thread["complete"] for thread in threads)
     assert MAIN in [frame["name"] for frame in threads[0]["frames"] if frame["kind"] == "managed"]
 
@@ -167,8 +205,8 @@ def test_dump_shows_a_sleeping_threads_managed_frames(spawn):
                                             ("collect", "GC"), ("throw", "other native code")])
 def test_the_summary_says_how_the_time_divides(spawn, work, activity):
     summary = sample(spawn, work, samples=50).summary
-    shares = re.findall(r"([\d.]+)% ([\w ]+)", re.findall(r"Mono's time: (.*)", summary)[-1])
-    assert max(shares, key=lambda share: float(share[0]))[1] == activity
+    shares = shares_of_time(summary)
+    expect(max(shares, key=shares.get) == activity, summary)
 
 
 def test_a_deep_stack_costs_no_read_for_each_frame(spawn, tmp_path):
@@ -177,7 +215,7 @@ def test_a_deep_stack_costs_no_read_for_each_frame(spawn, tmp_path):
     profile = record("--engine=ptrace", "-t", "main", "-p", target.pid, "-d", 2, prefix=strace)
     samples = (tmp_path / "calls").read_text().split("PTRACE_SEIZE")
     reads = sorted(calls.count("process_vm_readv(") for calls in samples[len(samples) // 2:])
-    assert profile.share(lambda stack: len(stack) > 100) > 0.9 and len(reads) > 5
+    expect(profile.share(lambda stack: len(stack) > 100) > 0.9 and len(reads) > 5, profile)
     assert reads[len(reads) // 2] < 20
 
 
@@ -202,7 +240,7 @@ def altered_runtime(folder, function, old, new):
 def test_an_unknown_layout_is_reported_and_gives_no_wrong_name(spawn, tmp_path, change):
     profile = sample(spawn, "deep", mono=[altered_runtime(tmp_path, *change)], samples=20)
     assert "cannot read the tables" in profile.summary and "--mono pmip" in profile.summary
-    assert not any(managed(stack) for stack in profile.stacks)
+    assert not any("Demo." in frame for stack in profile.stacks for frame in stack)
 
 
 @pytest.mark.parametrize("source", ["auto", "pmip"])

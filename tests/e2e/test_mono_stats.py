@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from harness import UNSPOOL, build, record, unspool, wait_until
-from mono_support import FIRST_SANITIZED, check_against_printed_statistics, full_aot, is_whole, runtime, workloads
+from mono_support import (FIRST_SANITIZED, check_against_printed_statistics, full_aot, has_main, is_whole, runtime,
+                          workloads)
 
 POOL = 640
 SPECIFIC = ["jit", "jump", "aot", "aot_plt", "delegate", "vcall", "rgctx_lazy_fetch"]
@@ -92,7 +93,7 @@ def test_a_full_aot_program_has_whole_stacks(spawn):
     environment, command = full_aot(build("mono/Actions.cs", name="FullAot.exe"), POOL)
     target = spawn(*command, env=environment, ready=True)
     profile = record("-m", "wall", "-t", "main", "-d", 0.1, "-p", target.pid)
-    assert profile.share(lambda stack: is_whole(stack) and "Actions_Main" in stack) == 1
+    assert profile.share(lambda stack: is_whole(stack) and has_main(stack)) == 1
 
 
 @pytest.mark.sanitized

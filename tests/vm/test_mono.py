@@ -13,7 +13,7 @@ CALLERS = {"Main": {None}, "Idle": {None}, "Sort": {"Main"}, "Allocate": {"Main"
 
 
 def methods_of(stack):
-    matches = (re.match(r"Mixed[:._]([A-Za-z]+)", frame) for frame in stack)
+    matches = (re.match(r"Mixed:([A-Za-z]+)", frame) for frame in stack)
     return [match[1] for match in matches if match and match[1] in CALLERS]
 
 
@@ -69,7 +69,7 @@ def test_aot_code(guest):
     profile = guest.record(f"--engine=ptrace -t main -r 999 -d 0.6 -p {process.pid}", 100)
     guest.assert_whole(profile)
     check_mixed_stacks(profile)
-    assert profile.share("Mixed_Fib_int") > 0.3, profile
+    assert profile.share("Mixed:Fib (int)") > 0.3, profile
 
 
 def test_mono_stats_are_those_that_mono_prints(guest):

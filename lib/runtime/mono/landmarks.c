@@ -11,6 +11,7 @@ static const struct {
     {"sgen_perform_collection_inner", "We can only collect if the world is stopped"},
     {"sgen_stop_world", "Why are we stopping a stopped world?"},
     {"sgen_restart_world", "Why are we restarting a running world?"},
+    {"interp_exec_method_full", "ret.vt: more values on stack: %d"},
 };
 
 struct search {
@@ -54,11 +55,12 @@ void landmarks_find(const struct mono_binary *binary, landmark_vector *landmarks
     struct mono_constant messages[ARRAY_SIZE(signs)];
     uint64_t addresses[ARRAY_SIZE(signs)];
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
-        messages[i] = (struct mono_constant){signs[i].message, strlen(signs[i].message) + 1};
+        messages[i] = (struct mono_constant){.bytes = signs[i].message, .size = strlen(signs[i].message) + 1};
     mono_binary_search(binary, messages, ARRAY_SIZE(signs));
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
         addresses[i] = messages[i].address;
-    struct search search = {{addresses, ARRAY_SIZE(signs), note_user}, binary};
+    struct search search = {.messages = {.wanted = addresses, .count = ARRAY_SIZE(signs), .found = note_user},
+                            .binary = binary};
     vector_for_each (segment, &binary->module->object->segments)
         if (segment->executable)
             mono_scan_range(&binary->process->memory, segment->address + binary->bias,
@@ -66,7 +68,19 @@ void landmarks_find(const struct mono_binary *binary, landmark_vector *landmarks
     /* Where one was inlined into another, the first in the list is the outer. */
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
         if (search.users[i].end && !search.is_shared[i] && !landmarks_name(landmarks, search.users[i].start))
-            vector_push(landmarks, {search.users[i], signs[i].name});
+            vector_push(landmarks, {.function = search.users[i], .name = signs[i].name});
+}
+
+bool landmarks_find_function(const struct mono_binary *binary, const landmark_vector *landmarks,
+                             const char *name, struct code_range *function)
+{
+    vector_for_each (landmark, landmarks) {
+        *function = landmark->function;
+        if (strcmp(landmark->name, name) == 0)
+            return true;
+    }
+    uint64_t address = mono_binary_symbol(binary, name);
+    return address && find_function(binary, address, function);
 }
 
 const char *landmarks_name(const landmark_vector *landmarks, uint64_t address)

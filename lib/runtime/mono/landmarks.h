@@ -15,5 +15,8 @@ typedef VECTOR(struct landmark) landmark_vector;
 
 /* Finds none where the binary has symbols of its own. */
 void landmarks_find(const struct mono_binary *binary, landmark_vector *landmarks);
+/* By its symbol, or among the landmarks. */
+bool landmarks_find_function(const struct mono_binary *binary, const landmark_vector *landmarks,
+                             const char *name, struct code_range *function);
 /* Or NULL. */
 const char *landmarks_name(const landmark_vector *landmarks, uint64_t address);

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "runtime/mono/aot/aot.h"
 #include "runtime/mono/faults.h"
+#include "runtime/mono/interpreter/interpreter.h"
 #include "runtime/mono/jit/lines.h"
 #include "runtime/mono/jit/sources.h"
 #include "runtime/mono/jit/stubs.h"
 #include "runtime/mono/landmarks.h"
 #include "runtime/mono/launch.h"
+#include "runtime/mono/locks/locks.h"
 #include "runtime/mono/roles.h"
 #include "runtime/mono/source/assemblies.h"
 
@@ -22,7 +24,10 @@ struct mono {
     struct jit_code jit;
     struct mono_assemblies assemblies;
     struct jit_lines lines;
-    struct aot_images images;
+    struct aot_code aot;
+    struct mono_locks *locks;
+    struct interpreter *interpreter; /* Or NULL. */
+    uint64_t interpreter_flag; /* The address of mono_use_interpreter; 0 once it has been read for good. */
     landmark_vector landmarks;
     bool has_sought_landmarks;
     uint64_t young_until;
@@ -50,6 +55,30 @@ static struct mono *mono_of(struct runtime *runtime)
     return CONTAINER_OF(runtime, struct mono, runtime);
 }
 
+static const landmark_vector *landmarks_of(struct mono *mono)
+{
+    if (!mono->has_sought_landmarks)
+        landmarks_find(&mono->binary, &mono->landmarks);
+    mono->has_sought_landmarks = true;
+    return &mono->landmarks;
+}
+
+/* The runtime sets the flag before it compiles or runs anything. */
+static void look_for_interpreter(struct mono *mono)
+{
+    uint64_t flag = mono->interpreter_flag, is_used = 0;
+    if (!flag)
+        return;
+    bool has_started = mono->sources.reading >= READING_WORKS;
+    memory_read_word(&mono->binary.process->memory, flag, sizeof(uint32_t), &is_used);
+    mono->interpreter_flag = is_used || has_started ? 0 : flag;
+    struct code_range loop;
+    if (!is_used || !landmarks_find_function(&mono->binary, landmarks_of(mono), INTERPRETER_LOOP_NAME, &loop))
+        return;
+    mono->interpreter = interpreter_create(loop, &mono->sources, &mono->jit, &mono->assemblies);
+    mono->runtime.needs_snapshot = true;
+}
+
 static struct runtime *detect(const struct runtime_context *context, const struct region *region)
 {
     struct process *process = space_process(context->space);
@@ -60,7 +89,8 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     mono->runtime.names_its_code = true;
     mono->space = context->space;
     mono->binary = binary;
-    mono->images.process = process;
+    mono->aot =
+        (struct aot_code){.process = process, .sources = &mono->sources, .assemblies = &mono->assemblies};
     mono->young_until = process->launched ? process_now(process) + YOUTH : 0;
     remote_init(&mono->remote, &process->memory, process->arch->word_size);
     mono_sources_init(&mono->sources, mono->space, &context->options, &mono->binary, &mono->jit,
@@ -71,18 +101,24 @@ static struct runtime *detect(const struct runtime_context *context, const struc
                                   .process = process};
     mono->assemblies = (struct mono_assemblies){.process = process, .options = &context->options};
     mono->sources.reader.assemblies = &mono->assemblies;
+    mono->locks = mono_locks_create(&mono->binary, &mono->sources.reader.layout);
     mono_counters_locate(&mono->counters, &mono->binary);
     /* Mono's map lists none of its files, and may list code that its tables know to be freed. */
     perf_map_claim(context->perf_map);
+    if (context->options.mono == MONO_AUTO || context->options.mono == MONO_READ)
+        mono->interpreter_flag = mono_binary_symbol(&binary, "mono_use_interpreter");
+    look_for_interpreter(mono);
     return &mono->runtime;
 }
 
 static void destroy(struct runtime *runtime)
 {
     struct mono *mono = mono_of(runtime);
+    mono_locks_destroy(mono->locks);
+    interpreter_destroy(mono->interpreter);
     map_deinit(&mono->unlisted);
     vector_deinit(&mono->landmarks);
-    aot_images_deinit(&mono->images);
+    aot_code_deinit(&mono->aot);
     jit_code_deinit(&mono->jit);
     mono_sources_deinit(&mono->sources);
     mono_assemblies_deinit(&mono->assemblies);
@@ -137,11 +173,21 @@ static void read_ahead(struct mono *mono)
         mono->entries_read_ahead = count;
 }
 
+static void snapshot(struct runtime *runtime, const struct sampled_thread *thread, struct memory *heap)
+{
+    interpreter_snapshot(mono_of(runtime)->interpreter, thread, heap);
+}
+
 static void begin_walk(struct runtime *runtime, const struct sampled_thread *thread)
 {
     struct mono *mono = mono_of(runtime);
     jit_code_begin_walk(&mono->jit, thread->time);
     mono_sources_begin_walk(&mono->sources);
+    look_for_interpreter(mono);
+    if (mono->interpreter) {
+        interpreter_begin_walk(mono->interpreter);
+        runtime->needs_snapshot = interpreter_needs_snapshot(mono->interpreter);
+    }
     if (mono->young_until || !mono->jit.epochs.were_known)
         update_counters(mono);
     if (!mono->jit.epochs.were_known && mono->counters.list.count)
@@ -151,10 +197,7 @@ static void begin_walk(struct runtime *runtime, const struct sampled_thread *thr
 
 static bool find_landmark(struct mono *mono, uint64_t address, struct managed_code *code)
 {
-    if (!mono->has_sought_landmarks)
-        landmarks_find(&mono->binary, &mono->landmarks);
-    mono->has_sought_landmarks = true;
-    *code = (struct managed_code){.name = landmarks_name(&mono->landmarks, address)};
+    *code = (struct managed_code){.name = landmarks_name(landmarks_of(mono), address)};
     return code->name;
 }
 
@@ -186,12 +229,10 @@ static bool find_code(struct runtime *runtime, const struct region *region, uint
     struct mono *mono = mono_of(runtime);
     if (!region->module)
         return jit_code_find(&mono->jit, address, code) || find_trampoline(mono, region, code);
-    if (region->module == mono->binary.module)
-        return find_landmark(mono, address, code);
-    if (!aot_images_has(&mono->images, region))
-        return false;
+    if (!aot_code_has(&mono->aot, region, address))
+        return region->module == mono->binary.module && find_landmark(mono, address, code);
     struct managed_code listed;
-    if (!aot_find_code(&mono->images, region, address, code) && find_listed(mono, address, &listed))
+    if (!aot_find_code(&mono->aot, region, address, code) && find_listed(mono, address, &listed))
         *code = listed;
     return true;
 }
@@ -204,7 +245,7 @@ static bool find_rule(struct runtime *runtime, const struct region *region, cons
     struct managed_code listed;
     if (is_aot)
         read_ahead(mono);
-    if (is_aot && aot_find_rule(&mono->images, region, query, rule))
+    if (is_aot && aot_find_rule(&mono->aot, region, query, rule))
         return true;
     return (!is_aot || find_listed(mono, code->start, &listed)) &&
            jit_code_find_rule(&mono->jit, space_process(mono->space)->arch, query, rule);
@@ -221,7 +262,9 @@ static enum expansion expand_compiled(struct mono *mono, const struct unwound_fr
 {
     const struct mono_code *code = code_cache_find(&mono->jit.cache, frame->address);
     struct managed_frame source = {.name = frame->name};
-    if (code && code->origin.assembly && code->name == frame->name)
+    if (frame->identity & MONO_AOT_IDENTITY_BIT)
+        aot_describe(&mono->aot, frame, &source);
+    else if (code && code->origin.assembly && code->name == frame->name)
         mono_assembly_place_frame(&mono->assemblies, code->origin.assembly, code->origin.token,
                                   jit_lines_find(&mono->lines, &mono->sources.reader, code, frame->address),
                                   &source);
@@ -234,7 +277,26 @@ static enum expansion expand(struct runtime *runtime, const struct sampled_threa
 {
     struct mono *mono = mono_of(runtime);
     const struct unwound_frame *frame = &thread->walk->frames.items[index];
-    return frame->identity ? expand_compiled(mono, frame, frames) : EXPANSION_NONE;
+    if (frame->identity)
+        return expand_compiled(mono, frame, frames);
+    return mono->interpreter ? interpreter_expand(mono->interpreter, thread, index, frames) : EXPANSION_NONE;
+}
+
+static bool name_thread(struct runtime *runtime, int32_t id, struct text *name)
+{
+    struct mono *mono = mono_of(runtime);
+    return mono_sources_can_read(&mono->sources) && mono_locks_name_thread(mono->locks, id, name);
+}
+
+static bool find_wait(struct runtime *runtime, const struct sampled_thread *thread, struct lock_wait *wait)
+{
+    struct mono *mono = mono_of(runtime);
+    return mono_sources_can_read(&mono->sources) && mono_locks_find_wait(mono->locks, thread, wait);
+}
+
+static int32_t find_owner(struct runtime *runtime, const struct lock_wait *wait)
+{
+    return mono_locks_find_owner(mono_of(runtime)->locks, wait);
 }
 
 static void read_counters(struct runtime *runtime, runtime_counter_callback *callback, void *context)
@@ -271,11 +333,15 @@ const struct runtime_ops mono_runtime = {
     .role_rules = mono_role_rules,
     .detect = detect,
     .destroy = destroy,
+    .snapshot = snapshot,
     .begin_walk = begin_walk,
     .find_code = find_code,
     .find_rule = find_rule,
     .recover = recover,
     .expand = expand,
+    .name_thread = name_thread,
+    .find_wait = find_wait,
+    .find_owner = find_owner,
     .read_counters = read_counters,
     .advise = advise,
     .find_line = mono_find_line,

@@ -11,10 +11,18 @@ __attribute__((noinline)) static int run_scripts(MonoDomain *domain, int count, 
     return status;
 }
 
+#ifdef LINKED
+void mono_aot_register_module(void *info);
+extern void *LINKED; /* The symbol of an assembly that was compiled with --aot=static. */
+#endif
+
 int main(int count, char **arguments)
 {
     if (count < 2)
         return 2;
+#ifdef LINKED
+    mono_aot_register_module(LINKED);
+#endif
     mono_config_parse(NULL);
     return run_scripts(mono_jit_init("host"), count - 1, arguments + 1) != 0;
 }

@@ -92,6 +92,12 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
     }
 }
 
+static bool find_callee(uint64_t instruction, uint64_t address, uint64_t *callee)
+{
+    *callee = address + (uint64_t)sign_extend(instruction << 2, 28);
+    return instruction >> 26 == 0x25; /* bl */
+}
+
 const struct mono_arch mono_aarch64 = {
     .accessors = &accessor_aarch64,
     .code_alignment = 4,
@@ -101,6 +107,7 @@ const struct mono_arch mono_aarch64 = {
     .context_sp = 248,
     .context_pc = 768,
     .context_register_count = 32,
+    .find_callee = find_callee,
     .match_stub = match_stub,
     .find_addresses = find_addresses,
 };

@@ -121,6 +121,12 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
             check_pool_word(bytes, pool, address, search);
 }
 
+static bool find_callee(uint64_t instruction, uint64_t address, uint64_t *callee)
+{
+    *callee = (uint32_t)(address + 8 + (uint64_t)sign_extend(instruction << 2, 26));
+    return instruction >> 24 == 0xeb; /* bl */
+}
+
 const struct mono_arch mono_arm = {
     .accessors = &accessor_arm,
     .code_alignment = 4,
@@ -130,6 +136,7 @@ const struct mono_arch mono_arm = {
     .context_registers = 4,
     .context_register_count = 15,
     .fault_gaps = {16, 16, 16, 16},
+    .find_callee = find_callee,
     .match_stub = match_stub,
     .stub_rule = stub_rule,
     .find_addresses = find_addresses,

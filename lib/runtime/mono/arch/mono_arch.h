@@ -55,6 +55,8 @@ struct mono_arch {
     uint8_t fault_gaps[MONO_MAX_FAULT_GAPS];
     bool fault_fakes_call; /* The handler's return address is then the faulting instruction. */
 
+    /* Where an instruction of call_size bytes, the first the lowest, leads if it is a direct call. */
+    bool (*find_callee)(uint64_t instruction, uint64_t address, uint64_t *callee);
     /* Whether a stub starts with these MONO_STUB_BYTES. */
     bool (*match_stub)(const uint8_t *bytes, uint64_t address, struct mono_stub *stub);
     /* Whether the frame is already gone at pc, given the rule of the method's body. NULL where unneeded. */

@@ -1,3 +1,4 @@
+#include "base/reader.h"
 #include "runtime/mono/arch/mono_arch.h"
 
 #include <string.h>
@@ -79,6 +80,12 @@ static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, 
 
 static const uint8_t context_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 
+static bool find_callee(uint64_t instruction, uint64_t address, uint64_t *callee)
+{
+    *callee = address + mono_x86_64.call_size + (uint64_t)sign_extend(instruction >> 8, 32);
+    return (uint8_t)instruction == 0xe8;
+}
+
 const struct mono_arch mono_x86_64 = {
     .accessors = &accessor_x86_64,
     .code_alignment = 1,
@@ -91,6 +98,7 @@ const struct mono_arch mono_x86_64 = {
     .context_numbers = context_numbers,
     .fault_gaps = {0, 8, 120, 128},
     .fault_fakes_call = true,
+    .find_callee = find_callee,
     .match_stub = match_stub,
     .has_left_frame = has_left_frame,
     .find_addresses = find_addresses,

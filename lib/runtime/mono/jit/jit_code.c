@@ -26,7 +26,7 @@ void jit_code_read_epochs(struct jit_code *jit)
     epochs_read(&jit->epochs, jit->counters, jit->remote, process_now(jit->process));
 }
 
-static uint64_t current_epoch(struct jit_code *jit, enum code_lifetime lifetime)
+uint64_t jit_code_epoch(struct jit_code *jit, enum code_lifetime lifetime)
 {
     if (!jit->has_read_epochs)
         jit_code_read_epochs(jit);
@@ -52,7 +52,7 @@ static const struct mono_code *look_up(struct jit_code *jit, uint64_t address)
     struct mono_code *known = code_cache_find(&jit->cache, address), fresh;
     if (known && known->lifetime == LIVES_FOREVER)
         return known;
-    uint64_t epoch = current_epoch(jit, known ? known->lifetime : LIVES_FOREVER);
+    uint64_t epoch = jit_code_epoch(jit, known ? known->lifetime : LIVES_FOREVER);
     if (known && !known->found_gone && known->epoch == epoch)
         return known;
     if (jit->finder->find(jit->finder, address, jit->sample_time, &fresh))

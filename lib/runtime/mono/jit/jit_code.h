@@ -24,6 +24,8 @@ struct jit_code {
 void jit_code_deinit(struct jit_code *jit);
 void jit_code_begin_walk(struct jit_code *jit, uint64_t sample_time);
 void jit_code_read_epochs(struct jit_code *jit);
+/* As of this walk. */
+uint64_t jit_code_epoch(struct jit_code *jit, enum code_lifetime lifetime);
 bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *code);
 /* Keeps code that lives for ever, though no walk has met it yet. Takes the name. */
 void jit_code_remember(struct jit_code *jit, const struct mono_code *code);
