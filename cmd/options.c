@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -18,7 +19,9 @@ static const struct option_row {
     const char *value; /* For a choice, its words in the order of the enum. */
     const char *help;
 } rows[] = {
-    {OPTION_PID, 'p', "pid", "PID", "attach to this process; a name works if only one has it"},
+    {OPTION_PID, 'p', "pid", "PID", "attach to this process, by number or name"},
+    {OPTION_CGROUP, 0, "cgroup", "PATH", "every process of this cgroup, later ones too"},
+    {OPTION_ALL, 0, "all", NULL, "every process that you may trace, later ones too"},
     {OPTION_DURATION, 'd', "duration", "T", "stop after 10, 1.5, 500ms, 2m... (default: at exit or Ctrl-C)"},
     {OPTION_RATE, 'r', "rate", "HZ", "samples a second for each thread; also -F (default: 99)"},
     {OPTION_MODE, 'm', "mode", "cpu|wall", "count time on a CPU, or all time (default: cpu)"},
@@ -29,6 +32,7 @@ static const struct option_row {
      "folded, tree, flat, source, html, svg, speedscope, firefox, trace, pprof or recording"},
     {OPTION_EVERY, 0, "every", "T", "start a new file this often, named by strftime patterns in -o"},
     {OPTION_KEEP, 0, "keep", "N", "with --every, remove all but the newest N files"},
+    {OPTION_KERNEL, 0, "kernel", NULL, "add the kernel's frames; needs root"},
     {OPTION_ENGINE, 0, "engine", "auto|ptrace|perf", "how samples are taken"},
     {OPTION_UNWIND, 0, "unwind", "auto|dwarf|fp|libunwind", "force one way of walking stacks"},
     {OPTION_MONO, 0, "mono", "auto|read|map|pmip", "where Mono's method names come from"},
@@ -37,7 +41,7 @@ static const struct option_row {
     {OPTION_CORE, 0, "core", "FILE", "read a core file in place of a process"},
     {OPTION_FOCUS, 0, "focus", "REGEX", "keep only the samples that have such a frame"},
     {OPTION_HIDE, 0, "hide", "REGEX", "drop such frames, and keep their samples"},
-    {OPTION_ONLY, 0, "only", "managed|mine", "drop native frames; or libraries' and the system's"},
+    {OPTION_ONLY, 0, "only", "managed|mine", "drop native frames; or keep only your own code"},
     {OPTION_NAMES, 0, "names", "full|short", "short drops namespaces, signatures and generic arguments"},
     {OPTION_MERGE_THREADS, 0, "merge-threads", NULL, "show numbered threads, such as a pool's, as one"},
     {OPTION_PROCESSES, 0, "processes", NULL, "add a first frame for the process"},
@@ -148,6 +152,21 @@ static struct error *parse_pid(const char *text, int32_t *pid)
     return NULL;
 }
 
+static struct error *add_pids(const char *list, struct options *options)
+{
+    for (const char *item = list;; item += strcspn(item, ",") + 1) {
+        AUTO_FREE char *word = xstrndup(item, strcspn(item, ","));
+        int32_t pid = 0;
+        TRY(parse_pid(word, &pid));
+        if (options->pid && pid != options->pid)
+            vector_push(&options->more_pids, pid);
+        else
+            options->pid = pid;
+        if (!item[strlen(word)])
+            return NULL;
+    }
+}
+
 static struct error *add_folder(string_list *folders, const char *path)
 {
     struct stat status;
@@ -165,7 +184,10 @@ static struct error *apply(const struct option_row *row, const char *value, stru
     options->given |= row->flag;
     switch (row->flag) {
     case OPTION_PID:
-        return parse_pid(value, &options->pid);
+        return add_pids(value, options);
+    case OPTION_CGROUP:
+        options->cgroup = value;
+        break;
     case OPTION_DURATION:
         return parse_time(row, value, &options->duration);
     case OPTION_FROM:
@@ -276,8 +298,14 @@ static void describe_to_getopt(const struct command *command, struct text *lette
 
 static struct error *check_operands(const struct command *command, const struct options *options)
 {
-    int sources =
-        !!options->pid + !!options->command + !!options->files.count + !!options->core + !!options->replay;
+    int sources = !!options->pid + !!options->command + !!options->files.count + !!options->core +
+                  !!options->replay + !!options->cgroup + options_has(options, OPTION_ALL);
+    if (options->more_pids.count && !(command->options & OPTION_ALL))
+        return error_usage("unspool %s takes one process; give one -p", command->name);
+    if (options->event &&
+        (options->more_pids.count || options_has(options, OPTION_CGROUP | OPTION_ALL | OPTION_KERNEL)))
+        return error_usage("-e counts the events of one process, in its own code; give one -p or a command, "
+                           "and no --kernel");
     if ((command->options & OPTION_PID) && sources != 1)
         return error_usage("%s; usage: unspool %s %s", sources ? "more than one target" : "no target given",
                            command->name, command->operands);
@@ -332,6 +360,7 @@ struct error *options_parse(const struct command *command, int count, char **arg
 
 void options_deinit(struct options *options)
 {
+    vector_deinit(&options->more_pids);
     vector_deinit(&options->files);
     vector_deinit(&options->threads);
     vector_deinit(&options->focus);
@@ -349,7 +378,8 @@ void options_print_help(const struct command *command)
         if (row->letter)
             text_printf(&form, "-%c, ", row->letter);
         text_printf(&form, "%s--%s %s", row->letter ? "" : "    ", row->name, row->value ? row->value : "");
-        printf("  %-30s %s\n", form.data, row->help);
+        bool takes_several = row->flag == OPTION_PID && (command->options & OPTION_ALL);
+        printf("  %-30s %s%s\n", form.data, row->help, takes_several ? "; repeatable" : "");
     }
     printf("  %-30s %s\n", "-h, --help", "show this help");
     if (command->details)

@@ -46,6 +46,9 @@
 #define OPTION_PROCESSES OPTION(34)
 #define OPTION_NO_THREAD_FRAME OPTION(35)
 #define OPTION_BY OPTION(36)
+#define OPTION_KERNEL OPTION(54)
+#define OPTION_CGROUP OPTION(55)
+#define OPTION_ALL OPTION(56)
 #define OPTION_REPLAY OPTION(57)
 #define OPTION_SAVE_REPLAY OPTION(58)
 #define OPTION_EVENT OPTION(59)
@@ -58,7 +61,7 @@
 #define OPTIONS_SAMPLING \
     (OPTION_PID | OPTION_COMMAND | OPTION_DURATION | OPTION_RATE | OPTION_THREAD | OPTION_ENGINE | \
      OPTION_UNWIND | OPTION_MONO | OPTION_RUNTIMES | OPTION_SYMBOLS | OPTION_NO_CHILDREN | \
-     OPTION_NO_RUNTIME_FLAGS | OPTION_QUIET)
+     OPTION_NO_RUNTIME_FLAGS | OPTION_QUIET | OPTION_KERNEL | OPTION_CGROUP | OPTION_ALL)
 #define OPTIONS_FILTERING (OPTION_FOCUS | OPTION_HIDE | OPTION_ONLY | OPTION_NAMES | OPTION_MERGE_THREADS)
 
 /* Each is in the order of the option's words. They count only where the option was given. */
@@ -72,6 +75,8 @@ typedef VECTOR(const char *) string_list;
 struct options {
     uint64_t given; /* All that a switch such as --json leaves. */
     int32_t pid;
+    VECTOR(int32_t) more_pids; /* Only for a command that takes OPTION_ALL. */
+    const char *cgroup;
     char **command; /* NULL-terminated, or NULL. */
     string_list files, threads, symbol_folders, focus, hide;
     uint64_t duration; /* 0 for no limit. */

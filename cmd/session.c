@@ -38,6 +38,11 @@ static struct sampler_options translate(const struct options *options, const str
 {
     return (struct sampler_options){
         .pid = options->pid,
+        .others = {.pids = options->more_pids.items,
+                   .pid_count = options->more_pids.count,
+                   .cgroup = options->cgroup,
+                   .all = options_has(options, OPTION_ALL)},
+        .kernel_frames = options_has(options, OPTION_KERNEL),
         .command = options->command,
         .core = options->core,
         .replay = options->replay,
@@ -57,7 +62,7 @@ static struct sampler_options translate(const struct options *options, const str
                      .mono = options->mono,
                      .set_launch_flags = !options_has(options, OPTION_NO_RUNTIME_FLAGS)},
         .debug_log = options->debug_log,
-        .search = {options->symbol_folders.items},
+        .search = {.folders = options->symbol_folders.items},
         .warnings = terminal_warnings(),
     };
 }
@@ -121,7 +126,7 @@ struct error *session_run(const struct options *options, struct profile *profile
                           int *status)
 {
     TRY(check_system(options));
-    struct held_warnings held = {{hold_warning}};
+    struct held_warnings held = {.warnings = {.emit = hold_warning}};
     struct sampler_options sampler_options = translate(options, hooks);
     if (hooks->owns_terminal)
         sampler_options.warnings = &held.warnings;

@@ -43,6 +43,7 @@ struct namer {
     VECTOR(uint32_t) locks; /* The profile's ids. */
     size_t thread_count;
     struct time_split split;
+    struct contention contention;
     uint64_t observations, samples, whole_samples, unsampled, frame_weight, nameless_weight;
 };
 
@@ -55,6 +56,7 @@ struct namer *namer_create(struct profile *profile, uint64_t start_time,
                             .options = options,
                             .roles = {.disabled = options->runtimes.disabled}};
     time_split_init(&namer->split, profile);
+    contention_init(&namer->contention, profile);
     return namer;
 }
 
@@ -67,6 +69,7 @@ void namer_destroy(struct namer *namer)
     vector_for_each (thread, &namer->threads)
         vector_deinit(&thread->levels);
     time_split_deinit(&namer->split);
+    contention_deinit(&namer->contention);
     string_table_deinit(&namer->given_warnings);
     vector_deinit(&namer->modules);
     vector_deinit(&namer->locations);
@@ -244,7 +247,7 @@ static struct sample build_sample(struct namer *namer, const struct event *event
     }
     uint64_t weight = event->sample.weight;
     thread->weight += weight;
-    namer->observations++;
+    namer->observations += !event->sample.is_unsampled;
     namer->samples += weight;
     namer->unsampled += event->sample.is_unsampled ? weight : 0;
     namer->whole_samples += event->sample.is_whole ? weight : 0;
@@ -283,6 +286,7 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
                 build_sample(namer, event, event->sample.added ? batch->locations.items + used : NULL);
             used += event->sample.added;
             TRY(namer->split.sink.sample(&namer->split.sink, &sample));
+            TRY(namer->contention.sink.sample(&namer->contention.sink, &sample));
             TRY(sink->sample(sink, &sample));
         } else if (event->type == EVENT_LOCATION) {
             name_location(namer, event->location);
@@ -306,6 +310,7 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
 void namer_keep_stacks(struct namer *namer, struct stack_compaction *compaction)
 {
     activity_cache_deinit(&namer->split.cache);
+    contention_keep_stacks(&namer->contention, compaction);
     vector_for_each (thread, &namer->threads)
         vector_for_each (level, &thread->levels)
             level->stack = stack_compaction_keep(compaction, level->stack);
@@ -314,6 +319,7 @@ void namer_keep_stacks(struct namer *namer, struct stack_compaction *compaction)
 void namer_summarize(const struct namer *namer, struct sampler_summary *summary)
 {
     summary->split = &namer->split;
+    summary->contention = &namer->contention;
     summary->observations = namer->observations;
     summary->samples = namer->samples;
     summary->whole_samples = namer->whole_samples;

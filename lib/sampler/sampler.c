@@ -14,7 +14,8 @@
 #include "sampler/schedule.h"
 #include "target/saved.h"
 
-enum { MAX_WAITING_BYTES = 64 << 20, THREAD_STACK_SIZE = 8 << 20 };
+enum { MAX_WAITING_BYTES = 64 << 20, THREAD_STACK_SIZE = 8 << 20, CONFIRMING_READINGS = 2 };
+#define CONFIRMING_INTERVAL (10 * MILLISECOND)
 #define COUNTER_INTERVAL_IN_WALL_MODE (4 * MILLISECOND)
 #define COUNTER_INTERVAL_IN_CPU_MODE (250 * MILLISECOND)
 /* A target on a hung file system can block a read of its memory for good. */
@@ -74,6 +75,19 @@ static void sample_until_done(struct sampler *sampler)
     sampler->ticks = schedule_run(&sampler->schedule, sampler->target);
 }
 
+/* A cycle of waits is a deadlock only if it lasts, so threads that wait for another are read again. */
+static void take_snapshot(struct sampler *sampler)
+{
+    struct target *target = sampler->target;
+    target->ops->sample_all(target);
+    for (int i = 0;
+         i < CONFIRMING_READINGS && sampler->collector.has_seen_owned_wait && target->ops->sample_blocked;
+         i++) {
+        target->ops->wait(target, clock_now() + CONFIRMING_INTERVAL);
+        target->ops->sample_blocked(target);
+    }
+}
+
 static void *run(void *context)
 {
     struct sampler *sampler = context;
@@ -87,7 +101,7 @@ static void *run(void *context)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 
     if (sampler->options->snapshot)
-        sampler->target->ops->sample_all(sampler->target);
+        take_snapshot(sampler);
     else
         sample_until_done(sampler);
     sampler->end_time = clock_now();
@@ -96,6 +110,8 @@ static void *run(void *context)
     struct target *target = sampler->target;
     sampler->target = NULL;
     pthread_mutex_unlock(&sampler->target_lock);
+    if (target->ops->finish)
+        target->ops->finish(target);
     sampler->statistics = target->ops->statistics(target);
     target_destroy(target);
     pass_on_events(sampler);
@@ -109,7 +125,9 @@ static struct error *launch(struct sampler *sampler, const struct target_options
     environment_vector variables = {0};
     runtime_launch_environment(&sampler->collector.runtime_options, &variables);
     vector_push(&variables, NULL);
-    struct launch launch = {sampler->options->command, variables.items, sampler->options->stdout_to_stderr};
+    struct launch launch = {.arguments = sampler->options->command,
+                            .environment = variables.items,
+                            .stdout_to_stderr = sampler->options->stdout_to_stderr};
     struct error *error = target_launch(options, &launch, &sampler->target);
     vector_for_each (variable, &variables)
         free(*variable);
@@ -126,9 +144,12 @@ static struct error *open_target(struct sampler *sampler)
                                             .engine = options->engine,
                                             .period = options->period,
                                             .follow_children = options->follow_children,
+                                            .kernel_frames = options->kernel_frames,
+                                            .others = options->others,
                                             .listener = &sampler->collector.listener,
                                             .warnings = &sampler->collector.warnings,
                                             .debug_log = options->debug_log};
+    TRY(target_check_options(&target_options));
     if (options->replay_to_save) {
         TRY(replay_recorder_create(options->replay_to_save, target_options.listener, &sampler->recorder));
         target_options.listener = replay_recorder_listener(sampler->recorder);
@@ -146,7 +167,10 @@ static struct error *open_target(struct sampler *sampler)
     }
     struct profile *profile = sampler->profile;
     struct process *process = sampler->target->ops->process(sampler->target);
-    if (!options->command)
+    if (options->others.all || options->others.cgroup)
+        text_printf(&command, "%s%s", options->others.all ? "all processes" : "cgroup ",
+                    options->others.cgroup ?: "");
+    else if (!options->command)
         process->ops->read_command_line(process, &command);
     sampler->pid = process->pid;
     sampler->start_time = clock_now();
@@ -210,7 +234,8 @@ static void await_end(struct sampler *sampler, uint64_t timeout)
 {
     if (!sampler->is_running)
         return;
-    if (poll(&(struct pollfd){sampler->end_pipe[0], POLLIN}, 1, (int)(timeout / MILLISECOND)) > 0) {
+    if (poll(&(struct pollfd){.fd = sampler->end_pipe[0], .events = POLLIN}, 1,
+             (int)(timeout / MILLISECOND)) > 0) {
         pthread_join(sampler->thread, NULL);
     } else if (sampler->stop_time && clock_now() > sampler->stop_time + TIME_TO_END) {
         warnings_add(sampler->options->warnings, "a read of the target does not return; ending without it");

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/contention.h"
 #include "analysis/time_split.h"
 #include "profile/stack_compaction.h"
 #include "runtime/table.h"
@@ -12,10 +13,11 @@
 
 struct sampler_options {
     int32_t pid;
+    struct process_selection others;
     char *const *command;       /* To launch, where there is no PID. */
     const char *core, *replay;  /* A file to read in place of either. */
     const char *replay_to_save; /* Or NULL. */
-    bool stdout_to_stderr, follow_children;
+    bool stdout_to_stderr, follow_children, kernel_frames;
     bool snapshot;              /* One sample of each thread. */
     bool forgets_ended_threads; /* Their rows in the profile are reused, and no command line is kept. */
     uint64_t duration;          /* Or 0. */
@@ -33,8 +35,9 @@ struct sampler_options {
 /* Samples and frames are counted by weight. Strings last as long as the sampler and the profile. */
 struct sampler_summary {
     const struct time_split *split;
+    const struct contention *contention;
     uint64_t samples, whole_samples, unsampled, frames, nameless_frames;
-    uint64_t observations; /* Samples, whatever their weight. */
+    uint64_t observations; /* Samples that are not `unsampled`, whatever their weight. */
     size_t threads;
     const char *least_named_module; /* Or NULL. */
     /* The rest is set once sampling has ended. */

@@ -9,6 +9,7 @@ enum {
     FIRST_REACH = 32 * 1024,
     /* For the root frame's own words. */
     MARGIN = 256,
+    SMALLEST_PAGE = 4096,
     OTHER_STACK_SPAN = 8 << 20,
 };
 #define MAX_REACH (UINT64_C(1) << 30)
@@ -40,7 +41,15 @@ static struct memory_block copy_from(const struct stack_plan *plan, struct proce
     uint64_t size = reach_of(plan);
     if (start < plan->top)
         size = MIN(size, plan->top - start);
-    return memory_block_over(start, room, process->memory.read(&process->memory, start, room, (size_t)size));
+    /* Up to the end of the page that the last whole walk reached, it is the same stack. */
+    uint64_t last_known =
+        start < plan->top && plan->top - start <= reach_of(plan) ? MAX(plan->top - MARGIN - 1, start) : 0;
+    uint64_t known = last_known ? MIN((last_known | (SMALLEST_PAGE - 1)) + 1 - start, size) : 0;
+    struct memory *all = &process->memory, *careful = plan->careful_memory ?: all;
+    size_t done = known ? all->read(all, start, room, (size_t)known) : 0;
+    if (done == known && known < size)
+        done += careful->read(careful, start + known, room + known, (size_t)(size - known));
+    return memory_block_over(start, room, done);
 }
 
 /* A signal frame holds the interrupted sp, so the lowest pointer into the other stack is low enough. */
@@ -74,7 +83,7 @@ void stack_plan_copy(const struct stack_plan *plan, struct process *process, str
     *first = copy_from(plan, process, sp, buffer->bytes);
     capture->stacks[1] = memory_block_over(0, NULL, 0);
     bool holds_top = plan->top - sp <= first->size;
-    if (!plan->other_high || holds_top)
+    if (!plan->other_high || (holds_top && !plan->passes_through_other))
         return;
     uint64_t start = lowest_pointer(plan, first, process->arch->word_size);
     if (start < plan->other_high)
@@ -112,6 +121,9 @@ bool stack_plan_learn(struct stack_plan *plan, const struct capture *capture,
             return widen(plan, block, missing);
     }
     /* The walk left the copied stack for another. */
+    if (!plan->passes_through_other && !capture->stacks[1].size && missing >= plan->other_low &&
+        missing < plan->other_high)
+        return plan->passes_through_other = true;
     uint64_t low = missing - MIN(missing, (uint64_t)FIRST_REACH / 2);
     if (low == plan->other_low)
         return false;

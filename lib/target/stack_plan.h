@@ -11,6 +11,9 @@ struct stack_plan {
     uint64_t reach;     /* The most bytes that one stack has needed. */
     uint64_t other_low; /* The thread's own stack, once a walk has crossed to it from another; or 0. */
     uint64_t other_high;
+    bool passes_through_other; /* On its way to a root on the first stack, as where C calls back into Go. */
+    /* For bytes that may lie beyond the stack, where a read can do harm. May be NULL. */
+    struct memory *careful_memory;
 };
 
 /* Room for the copies. Start with {0}; one serves all threads. */

@@ -89,11 +89,23 @@ struct target_listener {
     void (*process_ended)(struct target_listener *self, struct process *process);
 };
 
+enum { MAX_WATCHED_PROCESSES = 32768 };
+
+/* Processes to watch beside the one that is attached to. */
+struct process_selection {
+    const int32_t *pids;
+    size_t pid_count;
+    const char *cgroup; /* All that are in it or below it, now or later; or NULL. */
+    bool all;           /* All that may be traced. */
+};
+
 struct target_options {
     enum sample_mode mode;
     enum engine engine;
     uint64_t period;
     bool follow_children;
+    bool kernel_frames;
+    struct process_selection others;
     struct target_listener *listener; /* May be NULL where `tick` is never called. */
     struct warnings *warnings;
     struct warnings *debug_log; /* Or NULL. */
@@ -105,6 +117,15 @@ struct launch {
     bool stdout_to_stderr;
 };
 
+enum unsampled_cause {
+    UNSAMPLED_MISSED,  /* No sample met the thread while it ran that kind of code. */
+    UNSAMPLED_BRIEF,   /* Threads or processes ended too soon. */
+    UNSAMPLED_SPARED,  /* A stop might have done harm. */
+    UNSAMPLED_REFUSED, /* Another tracer had the thread, or it may not be read. */
+    UNSAMPLED_LATE,    /* The kernel's samples were not collected in time. */
+    UNSAMPLED_CAUSE_COUNT,
+};
+
 struct target_statistics {
     const char *engine;
     const char *crash_signal; /* In a core file; or NULL. */
@@ -112,6 +133,12 @@ struct target_statistics {
     uint64_t lost_samples;
     uint64_t restarted_calls;   /* Calls that a stop interrupted, and that were put back. */
     uint64_t partial_transfers; /* Reads and writes that a stop may have cut short. */
+    uint64_t short_batches;     /* Likewise for calls whose results do not tell. */
+    uint64_t unsampled[UNSAMPLED_CAUSE_COUNT];
+    uint64_t cpu_time, system_time; /* In cpu mode. */
+    uint64_t skipped_processes;     /* They may not be traced. */
+    bool has_too_many_processes, ran_out_of_descriptors;
+    int32_t survivor; /* A process that the launched command left running; or 0. */
 };
 
 struct target {
@@ -123,12 +150,16 @@ struct target_ops {
     void (*destroy)(struct target *target);
     /* The process that was attached to or launched. Lasts as long as the target. */
     struct process *(*process)(struct target *target);
-    /* Samples the threads that are due. False once that process has ended. */
+    /* Samples the threads that are due. False once the chosen processes have ended. */
     bool (*tick)(struct target *target);
     /* Sleeps until the deadline or an interrupt, finishing samples meanwhile. NULL where one tick is all. */
     void (*wait)(struct target *target, uint64_t deadline);
     /* Samples every thread once, whatever the mode, however many there are. */
     void (*sample_all)(struct target *target);
+    /* Samples each blocked thread once more, with weight 1. Passes over those that run. May be NULL. */
+    void (*sample_blocked)(struct target *target);
+    /* Ends all threads as `destroy` would, so that the statistics are final. May be NULL. */
+    void (*finish)(struct target *target);
     /* Ends a wait early. Safe from any thread. NULL where `wait` is. */
     void (*interrupt)(struct target *target);
     struct target_statistics (*statistics)(struct target *target);
@@ -140,11 +171,17 @@ static inline void target_destroy(struct target *target)
         target->ops->destroy(target);
 }
 
-/* These two make the live target of the system that unspool was built for. A refusal names the remedy. */
+/*
+ * These two make the live target of the system that unspool was built for. A refusal names the remedy.
+ * The PID is 0 where `options->others` has a cgroup, or all.
+ */
 struct error *target_attach(const struct target_options *options, int32_t pid, struct target **target);
 /* The command starts with the signal mask and actions, and the limits, that unspool started with. */
 struct error *target_launch(const struct target_options *options, const struct launch *launch,
                             struct target **target);
+
+/* Refuses what this system cannot do. */
+struct error *target_check_options(const struct target_options *options);
 
 /* Call once from the main thread, before any signal action is changed or thread started. */
 void target_prepare_process(void);

@@ -10,6 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     procfs_parse_stat(text, &(struct proc_stat){0});
     procfs_parse_schedstat(text, &(struct proc_schedstat){0});
     procfs_parse_status(text, &(struct proc_status){0});
+    procfs_parse_switches(text, &(struct switch_counts){0});
     procfs_parse_syscall(text, &(struct blocked_thread){0});
 
     mapping_vector mappings = {0};

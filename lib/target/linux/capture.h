@@ -3,5 +3,9 @@
 
 #include "target/linux/watch.h"
 
-/* Samples the thread if it is due. */
-void capture_if_due(struct linux_target *target, struct thread *thread);
+/* Call just after a look at the thread: what counts is whether it is on a core at that moment. */
+void capture_cpu_time(struct linux_target *target, struct thread *thread);
+/* Samples the thread if target->ticks_due, or an earlier tick, calls for it. */
+void capture_wall_time(struct linux_target *target, struct thread *thread);
+/* Counts it once if it is blocked. */
+void capture_if_blocked(struct linux_target *target, struct thread *thread);

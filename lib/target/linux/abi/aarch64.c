@@ -90,8 +90,6 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
     *thread = (struct stopped_thread){.call.number = NO_CALL};
     set_all(user.x, &thread->registers);
     unsigned traits = system_call_traits(system_call_name(CALLS_AARCH64, (int64_t)user.x[NUMBER_REGISTER]));
-    if (!traits)
-        return true;
 
     /* A call that the kernel will resume has been rewound already. */
     bool has_ended = is_call_at(memory, user.x[PC] - 4);
@@ -102,7 +100,8 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
         thread->call.arguments[i] = user.x[i];
     int64_t result = has_ended ? (int64_t)user.x[0] : 0;
     bool has_failed = may_restart && result == -EINTR && (traits & CALL_FAILS_ON_STOP);
-    bool may_be_cut = result > 0 && result != (int64_t)user.x[2] && (traits & (CALL_SENDS | CALL_RECEIVES));
+    bool may_be_cut =
+        result > 0 && result != (int64_t)user.x[2] && (traits & (CALL_SENDS | CALL_RECEIVES | CALL_BATCHES));
     if ((has_failed || may_be_cut) && recover_first_argument(pid, tid, &thread->call)) {
         thread->result = result;
         thread->was_restarted = has_failed && restart(pid, tid, memory, user, &thread->call);

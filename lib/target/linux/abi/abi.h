@@ -24,11 +24,13 @@ struct stopped_thread {
     struct call call; /* The one that it was leaving. */
     int64_t result;
     bool was_restarted;
+    bool is_in_fault; /* It was coming back from one. Only where the ABI `tells_faults`. */
 };
 
 struct abi {
     const struct arch *arch;
     enum call_abi calls;
+    bool tells_faults;
     /*
      * Reads a thread in a ptrace stop. Where `may_restart`, and a call that has CALL_FAILS_ON_STOP failed
      * with EINTR, makes it run again unless a signal handler runs first.

@@ -66,8 +66,6 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
     uint32_t pc = user->r[ARM_PC];
     *thread = (struct stopped_thread){.call.number = NO_CALL};
     set_all(&thread->registers, user->r, pc | thumb);
-    if (!system_call_name(CALLS_ARM, user->r[NUMBER_REGISTER]))
-        return true;
 
     /* A call that the kernel will resume has been rewound already. */
     bool has_ended = is_call_at(memory, pc - (thumb ? 2 : 4), thumb);

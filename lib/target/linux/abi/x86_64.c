@@ -11,7 +11,7 @@
 #include "base/util.h"
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
-enum { USER_CODE_SEGMENT = 0x33, ERESTARTNOHAND = 514 };
+enum { USER_CODE_SEGMENT = 0x33, ERESTARTNOHAND = 514, RESUME_FLAG = 1 << 16 };
 
 static void set_all(struct registers *registers, uint64_t pc, const uint64_t values[R15 + 1])
 {
@@ -28,8 +28,10 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
     struct user_regs_struct user;
     if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0 || user.cs != USER_CODE_SEGMENT)
         return false;
-    thread->call =
-        (struct call){(int64_t)user.orig_rax, {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}};
+    thread->call = (struct call){.number = MAX((int64_t)user.orig_rax, (int64_t)NO_CALL),
+                                 .arguments = {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}};
+    /* The processor sets this for a fault, so that the instruction can be tried again. */
+    thread->is_in_fault = user.eflags & RESUME_FLAG;
     thread->result = (int64_t)user.rax;
     /* The kernel decides on restarts after the stop, so this one word is the whole repair. */
     thread->was_restarted =
@@ -68,6 +70,7 @@ const struct abi *abi_for_elf(uint16_t machine, unsigned word_size)
     static const struct abi abi = {
         .arch = &arch_x86_64,
         .calls = CALLS_X86_64,
+        .tells_faults = true,
         .inspect = inspect,
         .registers_of_blocked = registers_of_blocked,
         .perf_register_mask = ((1 << (PERF_REG_X86_IP + 1)) - 1) | 0xff << PERF_REG_X86_R8,

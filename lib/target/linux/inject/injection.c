@@ -88,6 +88,11 @@ static void set(struct injected_registers *registers, unsigned index, uint64_t v
     memcpy(registers->bytes + index * registers->word, &value, registers->word);
 }
 
+void injection_set_result(struct injected_registers *registers, int64_t result)
+{
+    set(registers, registers->abi->result, (uint64_t)result);
+}
+
 /* x86 keeps the number of the interrupted call apart, and would restart it unless that is cleared. */
 static void forget_call(struct injected_registers *registers)
 {

@@ -33,6 +33,8 @@ bool injected_registers_load(const struct arch *arch, pid_t tid, struct injected
 bool injected_registers_store(pid_t tid, const struct injected_registers *registers);
 uint64_t injected_register(const struct injected_registers *registers, unsigned index);
 
+void injection_set_result(struct injected_registers *registers, int64_t result);
+
 /* Points the registers at the system call instruction that the thread was stopped in. False where it was not.
  */
 bool injection_set_system_call(struct injected_registers *registers, struct memory *code, uint64_t number,

@@ -11,17 +11,22 @@
 #include "base/reader.h"
 #include "base/util.h"
 
-enum { RECORD_OVERHEAD = 512, MAX_RING_SIZE = 2 << 20, MAX_REGISTERS = 64 };
+enum { RECORD_OVERHEAD = 512, CHAIN_SIZE = 1024, MAX_RING_SIZE = 2 << 20, MAX_REGISTERS = 64 };
 
 static size_t page_size(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static size_t record_size(const struct perf_event *event)
+{
+    return event->settings.stack_size + RECORD_OVERHEAD + (event->settings.has_kernel_chain ? CHAIN_SIZE : 0);
+}
+
 /* Rings count as locked memory, so a smaller one may be had where a larger is not. */
 static bool map_ring(struct perf_event *event)
 {
-    size_t record = event->settings.stack_size + RECORD_OVERHEAD, size = page_size();
+    size_t record = record_size(event), size = page_size();
     while (size < record * event->settings.backlog && size < MAX_RING_SIZE)
         size *= 2;
     for (; size > record; size /= 2) {
@@ -44,8 +49,10 @@ bool perf_event_open(struct perf_event *event, pid_t tid, const struct abi *abi,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = settings->period,
-        .sample_type =
-            PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_STACK_USER | (abi ? PERF_SAMPLE_REGS_USER : 0),
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_STACK_USER |
+                       (abi ? PERF_SAMPLE_REGS_USER : 0) |
+                       (settings->has_kernel_chain ? PERF_SAMPLE_CALLCHAIN : 0),
+        .exclude_callchain_user = true,
         .sample_regs_user = abi ? abi->perf_register_mask : 0,
         .sample_stack_user = settings->stack_size,
         .disabled = true,
@@ -126,6 +133,9 @@ static void parse_sample(const struct perf_event *event, struct reader *record, 
     const struct abi *abi = event->abi;
     sample->time = reader_u64(record);
     sample->clock = reader_u64(record);
+    uint64_t length = event->settings.has_kernel_chain ? reader_u64(record) : 0;
+    sample->kernel_chain_length = (size_t)MIN(length, (uint64_t)PERF_MAX_RECORD_SIZE);
+    sample->kernel_chain = reader_bytes(record, sample->kernel_chain_length * sizeof(uint64_t));
     uint64_t kind = reader_u64(record), values[MAX_REGISTERS];
     if (kind != (abi->arch->word_size == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32))
         return;
@@ -145,7 +155,7 @@ bool perf_event_next_sample(struct perf_event *event, uint8_t scratch[PERF_MAX_R
     *sample = (struct perf_sample){0};
     for (unsigned long tail; (tail = (unsigned long)event->page->data_tail) != ring_head(event);) {
         size_t waiting = ring_head(event) - tail;
-        if (waiting + event->settings.stack_size + RECORD_OVERHEAD > event->ring_size)
+        if (waiting + record_size(event) > event->ring_size)
             event->bytes_before_gap = waiting;
         struct perf_event_header header = header_at(event, tail);
         sample->precedes_gap = event->bytes_before_gap;

@@ -11,6 +11,7 @@ struct perf_settings {
     uint32_t stack_size;
     uint32_t backlog; /* How many samples the ring should hold. */
     bool hides_kernel;
+    bool has_kernel_chain;
     bool wakes; /* For each sample, which costs the thread one more interrupt. */
 };
 
@@ -29,7 +30,9 @@ struct perf_sample {
     uint64_t time, clock;
     bool has_registers, is_in_kernel, precedes_gap;
     struct registers registers;
-    struct memory_block stack; /* In the scratch space. */
+    struct memory_block stack;   /* In the scratch space. */
+    const uint8_t *kernel_chain; /* Likewise; of 64-bit addresses. */
+    size_t kernel_chain_length;
 };
 
 /* Starts disabled. False with errno. With no ABI, it only holds the kernel's support ready. */

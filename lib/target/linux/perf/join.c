@@ -4,8 +4,19 @@
 
 #include "base/clock.h"
 
+enum { MAX_PROVEN_STACKS = 4096 };
+
+void perf_join_note_stopped_walk(struct perf_join *join, const struct walk_outcome *outcome)
+{
+    if (join->proven.count == MAX_PROVEN_STACKS)
+        map_deinit(&join->proven);
+    if (join->later.time && outcome->complete)
+        map_slot(&join->proven, outcome->fingerprint);
+}
+
 void perf_join_deinit(struct perf_join *join)
 {
+    map_deinit(&join->proven);
     stack_buffer_deinit(&join->earlier.buffer);
     stack_buffer_deinit(&join->later.buffer);
 }
@@ -21,7 +32,7 @@ static struct walk_outcome read_and_walk(struct perf_join *join, struct linux_ta
                                          struct thread *thread, struct capture *capture)
 {
     struct stack_reading *later = &join->later;
-    struct capture live = {clock_now(), capture->registers};
+    struct capture live = {.time = clock_now(), .registers = capture->registers};
     struct walk_outcome outcome;
     /* The plan learns only from a copy that reaches past the kernel's. */
     thread->plan.reach = MAX(thread->plan.reach, 2 * (uint64_t)capture->stacks[0].size);
@@ -65,7 +76,7 @@ bool perf_join_walk(struct perf_join *join, struct linux_target *target, struct 
     }
     if (!has_later || outcome->missing_address)
         *outcome = read_and_walk(join, target, thread, capture);
-    if (!outcome->complete || !join->earlier.rest.size)
+    if (!outcome->complete || !join->earlier.rest.size || !map_find(&join->proven, outcome->fingerprint))
         return false;
     /* Outer frames may hold variables that change. */
     return rest_is_unchanged(join, &capture->stacks[0]) ||

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 
-enum { KERNEL_THREAD_FLAG = 0x200000, MAX_FILE_SIZE = 256 << 20 };
+enum { EXITING_FLAG = 4, KERNEL_THREAD_FLAG = 0x200000, MAX_FILE_SIZE = 256 << 20 };
 
 /* Takes the next number on this line, and one separator after it. */
 static bool take_number(const char **text, int base, uint64_t *value)
@@ -26,11 +26,16 @@ static bool take_number(const char **text, int base, uint64_t *value)
 
 bool procfs_parse_stat(const char *text, struct proc_stat *stat)
 {
+    /* As proc(5) numbers them. */
     enum {
         PARENT = 4,
         FLAGS = 9,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
         USER = 14,
         SYSTEM = 15,
+        CHILD_USER = 16,
+        CHILD_SYSTEM = 17,
         START = 22,
         CODE = 26,
         CODE_END = 27,
@@ -43,7 +48,9 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
         return false;
     uint64_t fields[PROCESSOR + 1];
     const char *rest = close + 3;
-    static const uint8_t wanted[] = {PARENT, FLAGS, USER, SYSTEM, START, CODE, CODE_END, STACK, PROCESSOR};
+    static const uint8_t wanted[] = {PARENT,   FLAGS,      MINOR_FAULTS, MAJOR_FAULTS, USER,
+                                     SYSTEM,   CHILD_USER, CHILD_SYSTEM, START,        CODE,
+                                     CODE_END, STACK,      PROCESSOR};
     for (size_t i = 0, field = 4; i < ARRAY_SIZE(wanted); i++, field++) {
         for (; field < wanted[i] && rest; field++)
             rest = *rest ? strchr(rest + 1, ' ') : NULL;
@@ -54,8 +61,12 @@ bool procfs_parse_stat(const char *text, struct proc_stat *stat)
         .state = close[2],
         .parent = (int32_t)fields[PARENT],
         .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
+        .is_exiting = fields[FLAGS] & EXITING_FLAG,
         .user_ticks = fields[USER],
         .system_ticks = fields[SYSTEM],
+        .child_user_ticks = fields[CHILD_USER],
+        .child_system_ticks = fields[CHILD_SYSTEM],
+        .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS],
         .start_ticks = fields[START],
         .processor = (int)fields[PROCESSOR],
     };
@@ -81,6 +92,18 @@ static size_t status_numbers(const char *text, const char *key, int base, uint64
     return found;
 }
 
+bool procfs_parse_switches(const char *status, struct switch_counts *counts)
+{
+    counts->is_runnable = strstr(status, "\nState:\tR");
+    return status_numbers(status, "\nvoluntary_ctxt_switches:", 10, &counts->sleeps, 1) &&
+           status_numbers(status, "\nnonvoluntary_ctxt_switches:", 10, &counts->preemptions, 1);
+}
+
+int64_t procfs_ticks_to_time(uint64_t ticks)
+{
+    return (int64_t)(ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
+}
+
 bool procfs_parse_status(const char *text, struct proc_status *status)
 {
     uint64_t values[MAX_GROUPS], gids[4];
@@ -104,9 +127,6 @@ bool procfs_parse_status(const char *text, struct proc_status *status)
     for (size_t i = 0; i < status->group_count; i++)
         status->groups[i] = (gid_t)values[i];
     status_numbers(text, "\nCapEff:", 16, &status->capabilities, 1);
-    if (status_numbers(text, "\nvoluntary_ctxt_switches:", 10, values, 1) &&
-        status_numbers(text, "\nnonvoluntary_ctxt_switches:", 10, values + 1, 1))
-        status->switches = values[0] + values[1];
     return true;
 }
 

@@ -10,9 +10,10 @@ enum { MAX_GROUPS = 64 };
 struct proc_stat {
     char name[64];
     char state;
+    bool is_kernel_thread, is_exiting;
     int32_t parent;
-    bool is_kernel_thread;
-    uint64_t user_ticks, system_ticks, start_ticks;
+    uint64_t user_ticks, system_ticks, start_ticks, faults;
+    uint64_t child_user_ticks, child_system_ticks; /* Of the children that its process has waited for. */
     uint64_t image; /* Differs after an exec; 0 where the memory is gone, hidden, or being set up. */
     int processor;
 };
@@ -23,18 +24,27 @@ struct proc_schedstat {
     uint64_t switches; /* How often it was put on a CPU. */
 };
 
+/* From status, and then from schedstat. */
+struct switch_counts {
+    bool is_runnable;
+    uint64_t sleeps, preemptions; /* How often it left a CPU. */
+    struct proc_schedstat schedule;
+};
+
 struct proc_status {
     int32_t tgid, own_pid, tracer;
     uint32_t uids[4], gids[4]; /* Real, effective, saved, file system. */
     gid_t groups[MAX_GROUPS];
     size_t group_count;
-    uint64_t switches;
     uint64_t capabilities; /* Effective. */
 };
 
 bool procfs_parse_stat(const char *text, struct proc_stat *stat);
 bool procfs_parse_schedstat(const char *text, struct proc_schedstat *schedstat);
 bool procfs_parse_status(const char *text, struct proc_status *status);
+/* Leaves counts->schedule alone. */
+bool procfs_parse_switches(const char *status, struct switch_counts *counts);
+int64_t procfs_ticks_to_time(uint64_t ticks);
 /* False where the thread is running. */
 bool procfs_parse_syscall(const char *text, struct blocked_thread *thread);
 void procfs_parse_maps(const char *text, mapping_vector *mappings);

@@ -10,6 +10,9 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "target/linux/inject/injection.h"
+#include "target/linux/ptrace/transfer.h"
+#include "target/linux/ptrace/wait_status.h"
 #include "target/linux/ptrace/watchdog.h"
 
 #define SPIN_TIME (60 * MICROSECOND)
@@ -21,12 +24,32 @@ enum progress { NOT_YET, STOPPED, GONE };
 
 /*
  * WNOWAIT matters: waiting for real would clear the signal that the thread stopped for, which would then be
- * lost if we died before letting go.
+ * lost if we died before letting go. Before Linux 4.7 only the first thread can be waited for in that way.
  */
+static bool peek(const struct hold *hold, siginfo_t *report)
+{
+    int flags = WSTOPPED | WEXITED | WNOHANG | WNOWAIT, status;
+    if (waitid(P_PID, (id_t)hold->tid, report, flags | __WALL) == 0)
+        return true;
+    if (errno != EINVAL)
+        return false;
+    if (hold->tid == hold->pid)
+        return waitid(P_PID, (id_t)hold->tid, report, flags) == 0;
+    pid_t waited = waitpid(hold->tid, &status, __WALL | WNOHANG);
+    if (waited > 0) {
+        report->si_pid = waited;
+        report->si_code = WIFSTOPPED(status) ? CLD_TRAPPED : CLD_EXITED;
+        report->si_status = status >> 8;
+    }
+    return waited >= 0;
+}
+
 static enum progress check(struct hold *hold)
 {
     siginfo_t report = {0};
-    while (waitid(P_PID, (id_t)hold->tid, &report, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+    if (hold->is_stopped)
+        return STOPPED;
+    while (!peek(hold, &report)) {
         /* A thread that calls exec takes over the first thread's id. */
         if (hold->tid == hold->pid)
             return GONE;
@@ -38,17 +61,19 @@ static enum progress check(struct hold *hold)
         return NOT_YET;
     if (report.si_code == CLD_TRAPPED) {
         bool is_event = report.si_status >> 8 == PTRACE_EVENT_STOP;
-        hold->signal = is_event ? 0 : report.si_status & 0x7f;
+        hold->is_call_stop = report.si_status == SYSTEM_CALL_STOP;
+        hold->signal = is_event || hold->is_call_stop ? 0 : report.si_status & 0x7f;
         hold->is_job_stop = is_event && (report.si_status & 0x7f) != SIGTRAP;
+        hold->is_stopped = true;
         return STOPPED;
     }
     /* Its parent hears of its end only after the tracer has. */
     if (!hold->is_own_child || hold->tid != hold->pid)
-        waitid(P_PID, (id_t)hold->tid, &report, WEXITED | WNOHANG | __WALL);
+        waitpid(hold->tid, NULL, WNOHANG | __WALL);
     return GONE;
 }
 
-static bool inspect(struct holder *holder, const struct hold *hold, struct stopped_thread *stopped)
+static bool inspect(struct holder *holder, struct hold *hold, struct stopped_thread *stopped)
 {
     struct linux_process *process = hold->process;
     /* A stop by job control would have interrupted the call without us. */
@@ -56,12 +81,41 @@ static bool inspect(struct holder *holder, const struct hold *hold, struct stopp
         !process->abi->inspect(hold->pid, hold->tid, &process->process.memory, !hold->is_job_stop, stopped))
         return false;
     holder->restarted_calls += stopped->was_restarted;
+    transfer_clear_error(process, stopped);
+    bool is_connect = stopped->call.number == system_call_number(process->abi->calls, "connect");
+    hold->call_stops_left = stopped->was_restarted && is_connect && !hold->signal ? 2 : 0;
     return true;
 }
 
-/* Fails where the thread has been killed meanwhile; it must then still be waited for. */
-static bool detach(const struct hold *hold)
+/*
+ * A connect that is made again times out with EALREADY, where the first would have with EINPROGRESS. So it is
+ * followed, through the stops at its start and its end. Returns whether another stop will come.
+ */
+static bool follow_connect(struct hold *hold)
 {
+    struct injected_registers registers;
+    if (hold->is_call_stop && !--hold->call_stops_left && hold->process &&
+        injected_registers_load(hold->process->process.arch, hold->tid, &registers)) {
+        int32_t result = (int32_t)injected_register(&registers, registers.abi->result);
+        /* A signal that is ignored reaches a traced thread all the same, and needs the usual repair. */
+        if (result == -EINTR)
+            return ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL) == 0 &&
+                   ptrace(PTRACE_CONT, hold->tid, NULL, NULL) == 0;
+        injection_set_result(&registers, -EINPROGRESS);
+        if (result == -EALREADY)
+            injected_registers_store(hold->tid, &registers);
+    }
+    return hold->call_stops_left &&
+           ptrace(PTRACE_SETOPTIONS, hold->tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0 &&
+           ptrace(PTRACE_SYSCALL, hold->tid, NULL, NULL) == 0;
+}
+
+/* False where the thread must still be waited for, as when it has been killed meanwhile. */
+static bool detach(struct hold *hold)
+{
+    hold->is_stopped = false;
+    if (hold->call_stops_left && follow_connect(hold))
+        return false;
     return ptrace(PTRACE_DETACH, hold->tid, NULL, (long)hold->signal) == 0;
 }
 
@@ -69,8 +123,13 @@ static bool detach(const struct hold *hold)
 static void collect_ended(void *context)
 {
     struct holder *holder = context;
-    for (size_t i = 0; i < holder->late_count; i++)
-        check(&holder->late[i]);
+    for (size_t i = 0; i < holder->late_count; i++) {
+        /* One that was stopped may have been killed since. */
+        bool was_stopped = holder->late[i].is_stopped;
+        holder->late[i].is_stopped = false;
+        if (check(&holder->late[i]) == NOT_YET)
+            holder->late[i].is_stopped = was_stopped;
+    }
 }
 
 bool holder_init(struct holder *holder)
@@ -93,16 +152,20 @@ static void drain_signals(const struct holder *holder)
 static void nap(const struct holder *holder)
 {
     struct timespec limit = to_timespec(NAP_TIME);
-    if (ppoll(&(struct pollfd){holder->child_signals, POLLIN}, 1, &limit, NULL) > 0)
+    if (ppoll(&(struct pollfd){.fd = holder->child_signals, .events = POLLIN}, 1, &limit, NULL) > 0)
         drain_signals(holder);
 }
 
-void holder_deinit(struct holder *holder)
+void holder_release_all(struct holder *holder)
 {
     for (int naps = 0; holder->late_count && naps < 20; naps++) {
         nap(holder);
         holder_release_late(holder);
     }
+}
+
+void holder_deinit(struct holder *holder)
+{
     watchdog_destroy(holder->watchdog);
     close_indirect(&holder->child_signals);
 }
@@ -120,7 +183,7 @@ static char state_of(const struct hold *hold)
     char name[32];
     struct proc_stat stat;
     snprintf(name, sizeof name, "task/%d", hold->tid);
-    AUTO_CLOSE int folder = hold->process ? openat(hold->process->folder, name, O_PATH | O_CLOEXEC) : -1;
+    AUTO_CLOSE int folder = hold->process ? linux_process_open_path(hold->process, name, O_PATH) : -1;
     return procfs_read_stat(folder, &stat) ? stat.state : 'X';
 }
 
@@ -132,8 +195,10 @@ void holder_release_late(struct holder *holder)
         struct hold *hold = &holder->late[i];
         struct stopped_thread stopped;
         enum progress progress = check(hold);
-        if (progress == STOPPED)
+        if (progress == STOPPED && !hold->is_call_stop) {
+            hold->call_stops_left = 0;
             inspect(holder, hold, &stopped);
+        }
         if (progress == GONE || (progress == STOPPED && detach(hold)))
             *hold = holder->late[--holder->late_count];
     }

@@ -15,7 +15,8 @@ struct hold {
     bool is_zombie;
     uint64_t start, end;
     int signal; /* That it was about to take, and must still get. */
-    bool is_job_stop;
+    bool is_stopped, is_job_stop, is_call_stop;
+    int call_stops_left; /* Of a connect that is followed to its end. */
 };
 
 /* Threads that did not stop in time, as in state D. A tracer cannot let go of a thread until it stops. */
@@ -28,6 +29,8 @@ struct holder {
 };
 
 bool holder_init(struct holder *holder);
+/* Gives the late threads a moment more to stop. */
+void holder_release_all(struct holder *holder);
 /* Threads still held are let go when the calling thread ends. */
 void holder_deinit(struct holder *holder);
 /* Lets go of the late threads that have stopped since. Call often. */

@@ -1,17 +1,20 @@
 #include "target/linux/ptrace/transfer.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MAX_PIECES = 1024 };
+#include "target/linux/ptrace/descriptor.h"
+
+/* The last is IORING_ENTER_GETEVENTS. */
+enum { MAX_PIECES = 1024, LONGEST_FOLDER_ENTRY = 280, RING_WAITS = 1 };
+#define LOW_WATER_CHECK_INTERVAL SECOND
 
 struct transfer {
     uint64_t size, flags; /* The flags of a socket call. */
     int fd;               /* -1 for getrandom. */
     bool sends;
+    bool is_batch; /* Its size is in messages or events, all of which it waits for. */
 };
 
 static uint64_t sum_pieces(struct process *process, uint64_t address, uint64_t count)
@@ -38,23 +41,32 @@ static uint64_t message_size(struct process *process, uint64_t header)
                : 0;
 }
 
+static const char *name_of(const struct linux_process *process, const struct call *call)
+{
+    return system_call_name(process->abi->calls, call->number) ?: "";
+}
+
+/* splice is left out: the pipe's size limits it anyway, so its callers expect any count. */
 static bool decode(struct linux_process *process, const struct call *call, struct transfer *transfer)
 {
-    const char *name = system_call_name(process->abi->calls, call->number);
+    const char *name = name_of(process, call);
     unsigned traits = system_call_traits(name);
-    if (!(traits & (CALL_SENDS | CALL_RECEIVES)))
-        return false;
     const uint64_t *arguments = call->arguments;
     *transfer =
         (struct transfer){.size = arguments[2], .fd = (int)arguments[0], .sends = traits & CALL_SENDS};
-    if (strcmp(name, "getrandom") == 0) {
-        transfer->size = arguments[1];
-        transfer->fd = -1;
+    if (ends_with(name, "mmsg")) {
+        transfer->flags = arguments[3];
+        transfer->is_batch = !(transfer->flags & MSG_WAITFORONE);
+    } else if (ends_with(name, "getevents")) {
+        *transfer = (struct transfer){.size = arguments[1], .fd = -1, .is_batch = true};
+    } else if (strcmp(name, "copy_file_range") == 0) {
+        *transfer = (struct transfer){.size = arguments[4], .fd = (int)arguments[2], .sends = true};
+    } else if (!(traits & (CALL_SENDS | CALL_RECEIVES)) || strcmp(name, "splice") == 0) {
+        return false;
+    } else if (strcmp(name, "getrandom") == 0) {
+        *transfer = (struct transfer){.size = arguments[1], .fd = -1};
     } else if (starts_with(name, "sendfile")) {
         transfer->size = arguments[3];
-    } else if (strcmp(name, "splice") == 0) {
-        transfer->size = arguments[4];
-        transfer->fd = (int)arguments[2];
     } else if (strstr(name, "readv") || strstr(name, "writev")) {
         transfer->size = sum_pieces(&process->process, arguments[1], arguments[2]);
     } else if (ends_with(name, "msg")) {
@@ -63,42 +75,97 @@ static bool decode(struct linux_process *process, const struct call *call, struc
     } else if (starts_with(name, "send") || starts_with(name, "recv")) {
         transfer->flags = arguments[3];
     }
-    return !(transfer->flags & MSG_DONTWAIT);
+    return !(transfer->flags & MSG_DONTWAIT) && (transfer->is_batch || !ends_with(name, "mmsg"));
 }
 
 bool transfer_is_large(struct linux_process *process, const struct call *call)
 {
     struct transfer transfer;
-    return decode(process, call, &transfer) &&
-           (transfer.sends ? transfer.size > PIPE_BUF : transfer.flags & MSG_WAITALL);
+    if (!decode(process, call, &transfer))
+        return false;
+    return transfer.is_batch ? transfer.size > 1
+           : transfer.sends  ? transfer.size > PIPE_BUF
+                             : transfer.flags & MSG_WAITALL;
 }
 
-static bool is_blocking(const struct linux_process *process, int fd)
+bool transfer_is_on_socket(struct linux_process *process, const struct call *call)
 {
-    char name[32];
-    AUTO_TEXT text = {0};
-    snprintf(name, sizeof name, "fdinfo/%d", fd);
-    const char *flags =
-        procfs_read(process->folder, name, &text) ? strstr(text_string(&text), "flags:") : NULL;
-    return !flags || !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+    const struct system_call_info *info = system_call_find(name_of(process, call));
+    return info && (info->traits & CALL_FAILS_ON_STOP) && info->wait == WAIT_IO &&
+           !starts_with(info->name, "msg") && !starts_with(info->name, "io_") &&
+           descriptor_is(process, (int)call->arguments[0], "socket:");
 }
 
-/* /dev/zero and /dev/urandom fill any buffer, a page at a time, unless a signal is pending. */
-static bool is_endless_device(const struct linux_process *process, int fd)
+/* sendfile and copy_file_range are short at the end of their source, with or without a stop. */
+static bool source_has_ended(struct linux_process *process, const struct call *call)
 {
-    char name[32], path[16] = "";
-    snprintf(name, sizeof name, "fd/%d", fd);
-    return readlinkat(process->folder, name, path, sizeof path - 1) > 0 &&
-           (strcmp(path, "/dev/zero") == 0 || strcmp(path, "/dev/urandom") == 0 ||
-            strcmp(path, "/dev/random") == 0);
+    const char *name = name_of(process, call);
+    bool is_sendfile = starts_with(name, "sendfile");
+    if (!is_sendfile && strcmp(name, "copy_file_range") != 0)
+        return false;
+    int source = (int)call->arguments[is_sendfile];
+    uint64_t pointer = call->arguments[is_sendfile + 1], position;
+    size_t size = strcmp(name, "sendfile") == 0 ? process->process.arch->word_size : sizeof position;
+    if (!pointer || !memory_read_word(&process->process.memory, pointer, size, &position))
+        position = descriptor_position(process, source);
+    return position >= descriptor_size(process, source);
 }
 
-bool transfer_was_cut(struct linux_process *process, const struct call *call, int64_t result)
+static bool read_was_cut(struct linux_process *process, int fd, uint64_t count,
+                         struct transfer_memory *memory)
+{
+    /* These fill any buffer, a page at a time, unless a signal is pending. */
+    if (fd < 0 || descriptor_is(process, fd, "/dev/zero") || descriptor_is(process, fd, "/dev/urandom") ||
+        descriptor_is(process, fd, "/dev/random"))
+        return true;
+    /* Short reads are common and low-water marks are rare, so a thread is seldom asked about them. */
+    if (clock_now() < memory->next_low_water_check ||
+        !(descriptor_is(process, fd, "socket:") || descriptor_is(process, fd, "/dev/pts/") ||
+          descriptor_is(process, fd, "/dev/tty")) ||
+        !descriptor_is_blocking(process, fd))
+        return false;
+    uint64_t mark = descriptor_low_water(process, fd);
+    memory->next_low_water_check = mark > 1 ? 0 : clock_now() + LOW_WATER_CHECK_INTERVAL;
+    return count < mark;
+}
+
+static bool may_be_cut(struct linux_process *process, const struct call *call, uint64_t count)
+{
+    const char *name = name_of(process, call);
+    const uint64_t *arguments = call->arguments;
+    /* It returns how many it submitted, however its wait ended. */
+    if (strcmp(name, "io_uring_enter") == 0)
+        return (arguments[3] & RING_WAITS) && (uint32_t)arguments[2];
+    if (!starts_with(name, "getdents") || count + LONGEST_FOLDER_ENTRY > (uint32_t)arguments[2])
+        return false;
+    uint64_t position = descriptor_position(process, (int)arguments[0]);
+    return position != INT64_MAX && position != INT32_MAX;
+}
+
+enum transfer_effect transfer_effect_of_stop(struct linux_process *process,
+                                             const struct stopped_thread *stopped,
+                                             struct transfer_memory *memory)
 {
     struct transfer transfer;
-    if (result <= 0 || !decode(process, call, &transfer) || (uint64_t)result >= transfer.size)
-        return false;
-    if (transfer.sends || (transfer.flags & MSG_WAITALL))
-        return is_blocking(process, transfer.fd);
-    return transfer.fd < 0 || is_endless_device(process, transfer.fd);
+    uint64_t count = (uint64_t)stopped->result;
+    if (stopped->result <= 0)
+        return TRANSFER_WHOLE;
+    if (!decode(process, &stopped->call, &transfer))
+        return may_be_cut(process, &stopped->call, count) ? TRANSFER_MAY_BE_CUT : TRANSFER_WHOLE;
+    if (count >= transfer.size)
+        return TRANSFER_WHOLE;
+    bool was_cut =
+        transfer.sends || transfer.is_batch || (transfer.flags & MSG_WAITALL)
+            ? descriptor_is_blocking(process, transfer.fd) && !source_has_ended(process, &stopped->call)
+            : read_was_cut(process, transfer.fd, count, memory);
+    return was_cut ? TRANSFER_CUT : TRANSFER_WHOLE;
+}
+
+void transfer_clear_error(struct linux_process *process, const struct stopped_thread *stopped)
+{
+    struct transfer transfer;
+    if (stopped->result > 0 && strcmp(name_of(process, &stopped->call), "recvmmsg") == 0 &&
+        decode(process, &stopped->call, &transfer) && (uint64_t)stopped->result < transfer.size &&
+        descriptor_is_blocking(process, transfer.fd))
+        descriptor_clear_error(process, transfer.fd);
 }
