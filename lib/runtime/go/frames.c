@@ -8,10 +8,11 @@ enum function_kind {
     NOT_GO,
     ORDINARY,
     ROOT,
-    WRITES_SP,    /* Its frame is found by the frame pointer. */
-    INJECTED,     /* A signal handler made it look as if it had been called. */
-    SCHEDULER,    /* Past here, the thread's goroutine is not the one that led to it. */
-    LEAVES,       /* For the system stack, and never comes back. */
+    WRITES_SP, /* Its frame is found by the frame pointer. */
+    INJECTED,  /* A signal handler made it look as if it had been called. */
+    SIGNAL_RETURN,
+    SCHEDULER, /* Past here, the thread's goroutine is not the one that led to it. */
+    LEAVES,    /* For the system stack, and never comes back. */
     SWITCHES,  /* Calls a function on the system stack. */
     GROWS_STACK,
     CALLS_C,
@@ -23,9 +24,17 @@ static const struct {
     enum function_kind kind;
 } special_functions[] = {
     {"runtime.sigtramp", ORDINARY}, /* Go's own tracebacks end here. */
-    {"runtime.asyncPreempt", INJECTED}, {"runtime.sigpanic", INJECTED},  {"runtime.debugCallV2", INJECTED},
-    {"runtime.goschedImpl", SCHEDULER}, {"runtime.schedule", SCHEDULER}, {"runtime.preemptPark", SCHEDULER},
-    {"runtime.mcall", LEAVES},          {"runtime.clone", LEAVES},       {"gogo", LEAVES},
+    {"runtime.asyncPreempt", INJECTED},
+    {"runtime.sigpanic", INJECTED},
+    {"runtime.debugCallV2", INJECTED},
+    {"runtime.sigreturn", SIGNAL_RETURN},
+    {"runtime.sigreturn__sigaction", SIGNAL_RETURN},
+    {"runtime.goschedImpl", SCHEDULER},
+    {"runtime.schedule", SCHEDULER},
+    {"runtime.preemptPark", SCHEDULER},
+    {"runtime.mcall", LEAVES},
+    {"runtime.clone", LEAVES},
+    {"gogo", LEAVES},
     {"runtime.systemstack", SWITCHES},
     {"runtime.morestack", GROWS_STACK},
     {"runtime.asmcgocall", CALLS_C},
@@ -56,7 +65,9 @@ static enum function_kind kind_of(struct pclntab *table, const struct go_functio
 {
     AUTO_TEXT name = {0};
     pclntab_name(table, function->name, &name);
-    enum function_kind usual = function->flags & GO_TOP_FRAME ? ROOT : function->flags & GO_WRITES_SP ? WRITES_SP : ORDINARY;
+    enum function_kind usual = function->flags & GO_TOP_FRAME   ? ROOT
+                               : function->flags & GO_WRITES_SP ? WRITES_SP
+                                                                : ORDINARY;
     for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++) {
         enum function_kind kind = special_functions[i].kind;
         /* The wrapper that adapts one to the other calling convention has the same name. */
@@ -183,13 +194,15 @@ static enum own_step lack_goroutine(struct climb *climb)
 {
     const struct go_arch *go = climb->frames->arch;
     if (climb->frames->has_snapshot)
-        return registers_has(climb->query->registers, go->goroutine_register) ? OWN_STEP_FAILED : OWN_STEP_NEEDS_REGISTER;
+        return registers_has(climb->query->registers, go->goroutine_register) ? OWN_STEP_FAILED
+                                                                              : OWN_STEP_NEEDS_REGISTER;
     uint64_t ignored;
     read_word(climb, climb->sp + FAR_AWAY, &ignored);
     return OWN_STEP_FAILED;
 }
 
-/* asmcgocall saves its goroutine, and how deep it is in that one's stack. With no goroutine it saves its sp. */
+/* asmcgocall saves its goroutine, and how deep it is in that one's stack. With no goroutine it saves its sp.
+ */
 static enum own_step leave_c_call(struct climb *climb)
 {
     struct go_frames *frames = climb->frames;
@@ -253,12 +266,19 @@ enum own_step go_frames_step(struct go_frames *frames, const struct own_step_que
     if (climb.site.kind == NOT_GO || climb.site.frame_size < 0)
         return OWN_STEP_FAILED;
     switch (climb.site.kind) {
-    case WRITES_SP: return leave_by_frame_pointer(&climb);
-    case INJECTED: return leave_injected(&climb);
+    case WRITES_SP:
+        return leave_by_frame_pointer(&climb);
+    case SIGNAL_RETURN: /* The unwinder knows it, but not once it is in its system call. */
+        return frames->arch->arch->read_signal_context(query->stack, climb.sp, caller) ? OWN_STEP_INTERRUPTED
+                                                                                       : OWN_STEP_FAILED;
+    case INJECTED:
+        return leave_injected(&climb);
     case LEAVES:
     case SWITCHES:
     case GROWS_STACK:
-    case CALLS_C: return leave_switch(&climb);
-    default: return leave_at(&climb, climb.sp);
+    case CALLS_C:
+        return leave_switch(&climb);
+    default:
+        return leave_at(&climb, climb.sp);
     }
 }

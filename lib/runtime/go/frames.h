@@ -1,4 +1,5 @@
-/* Finds the caller of a frame of Go code, across the runtime's changes of stack (runtime/traceback.go in Go). */
+/* Finds the caller of a frame of Go code, across the runtime's changes of stack (runtime/traceback.go in Go).
+ */
 #pragma once
 
 #include "base/map.h"

@@ -42,8 +42,8 @@ static void survey_runtime(struct go *go)
         text_truncate(&name, 0);
         if ((function.flags & GO_WRITES_SP) && pclntab_name(table, function.name, &name) &&
             strcmp(name.data, "runtime.asmcgocall") == 0) {
-            go->reader.cgo_call =
-                (struct code_range){.start = function.entry + go->frames.bias, .end = function.end + go->frames.bias};
+            go->reader.cgo_call = (struct code_range){.start = function.entry + go->frames.bias,
+                                                      .end = function.end + go->frames.bias};
             return;
         }
     }
@@ -73,7 +73,7 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     go->context = context;
     go->version = version;
     go->frames.bias = region->bias;
-    go->frames.arch = go_arch_for(object->arch);
+    go->frames.arch = go_arch_for(object->arch, version);
     if (go->frames.arch && version >= OLDEST_VERSION && version <= NEWEST_VERSION) {
         load_table(go, object);
         return &go->runtime;
@@ -118,8 +118,8 @@ static bool find_code(struct runtime *runtime, const struct region *region, uint
     /* Its code runs, so it has been relocated by now. */
     if (go->state == UNREAD && !load_table(go, region->module->object)) {
         go->state = REFUSED;
-        warnings_add(go->context->options.warnings, "%s is a Go program, but its table of functions cannot be read",
-                     region->module->path);
+        warnings_add(go->context->options.warnings,
+                     "%s is a Go program, but its table of functions cannot be read", region->module->path);
     }
     if (go->state != READABLE || !go_frames_has(&go->frames, address))
         return false;
@@ -127,7 +127,8 @@ static bool find_code(struct runtime *runtime, const struct region *region, uint
     return true;
 }
 
-static enum own_step step(struct runtime *runtime, const struct own_step_query *query, struct registers *caller)
+static enum own_step step(struct runtime *runtime, const struct own_step_query *query,
+                          struct registers *caller)
 {
     return go_frames_step(&go_of(runtime)->frames, query, caller);
 }

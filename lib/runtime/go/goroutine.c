@@ -9,7 +9,13 @@ enum { G_STACK_LOW, G_STACK_HIGH, G_THREAD = 6, G_SAVED_SP, G_SAVED_PC, G_WORDS 
 enum { M_GOBUF = 1, M_THREAD_ID = 1, M_GOROUTINE = 16, M_WORDS = 25 };
 /* Go 1.25 took a word out. */
 enum { SHORT_GOBUF = 6, LONG_GOBUF = 7 };
-enum { ROOM = 896 << 10, SMALL_STACK = 8 << 10, BLIND_COPY = 64 << 10, BELOW_SP = 64, MAX_SCANNED = 64 << 10 };
+enum {
+    ROOM = 896 << 10,
+    SMALL_STACK = 8 << 10,
+    BLIND_COPY = 64 << 10,
+    BELOW_SP = 64,
+    MAX_SCANNED = 64 << 10
+};
 
 void goroutine_reader_init(struct goroutine_reader *reader, const struct go_arch *arch)
 {
@@ -57,7 +63,7 @@ static bool search_stack(struct goroutine_reader *reader, const struct sampled_t
     enum { REACH = 32 }; /* A callee that saves a link register may do so anywhere in its frame. */
     uint64_t *words = (void *)reader->room, sp = thread->registers->value[reader->arch->arch->stack_pointer];
     size_t count = thread->stack->read(thread->stack, sp, words, MAX_SCANNED) / GO_WORD;
-    size_t reach = reader->arch->has_link_register ? REACH : 2;
+    size_t reach = reader->arch->has_link_register ? REACH : 1U + reader->arch->cgo_goroutine / GO_WORD;
     for (size_t i = 0; i < count; i++)
         for (size_t at = i + 1; words[i] > reader->cgo_call.start && words[i] < reader->cgo_call.end &&
                                 at <= i + reach && at < count;
@@ -67,8 +73,8 @@ static bool search_stack(struct goroutine_reader *reader, const struct sampled_t
     return false;
 }
 
-static bool find_thread(struct goroutine_reader *reader, const struct sampled_thread *thread, struct memory *heap,
-                        struct thread_record *record)
+static bool find_thread(struct goroutine_reader *reader, const struct sampled_thread *thread,
+                        struct memory *heap, struct thread_record *record)
 {
     struct known_thread *known = &reader->threads[(uint32_t)thread->id % KNOWN_THREADS];
     if (known->id != thread->id)
@@ -80,7 +86,8 @@ static bool find_thread(struct goroutine_reader *reader, const struct sampled_th
     /* A thread that C code made may never have one, so the search grows rare. */
     known->searches++;
     bool may_search = thread->call || !(known->searches & (known->searches - 1));
-    if (!(registers_has(registers, number) && read_thread_of(heap, registers->value[number], thread->id, record)) &&
+    if (!(registers_has(registers, number) &&
+          read_thread_of(heap, registers->value[number], thread->id, record)) &&
         !(may_search && search_stack(reader, thread, heap, record)))
         return false;
     known->record = record->address;
@@ -95,7 +102,8 @@ static uint64_t lowest_in_use(const struct goroutine_reader *reader, const struc
     unsigned number = reader->arch->vdso_sp_register;
     if (goroutine_has(goroutine, goroutine->saved_sp))
         lowest = goroutine->saved_sp;
-    else if (size <= BLIND_COPY || !registers_has(registers, number) || !goroutine_has(goroutine, registers->value[number]))
+    else if (size <= BLIND_COPY || !registers_has(registers, number) ||
+             !goroutine_has(goroutine, registers->value[number]))
         return goroutine->stack_high - MIN(size, (uint64_t)BLIND_COPY);
     if (registers_has(registers, number) && goroutine_has(goroutine, registers->value[number]))
         lowest = MIN(lowest, registers->value[number]);
@@ -105,13 +113,14 @@ static uint64_t lowest_in_use(const struct goroutine_reader *reader, const struc
 void goroutine_read(struct goroutine_reader *reader, const struct sampled_thread *thread, struct memory *heap,
                     struct goroutine *goroutine)
 {
-    struct thread_record record;
+    struct thread_record record = {0};
     uint64_t words[G_WORDS];
     *goroutine = (struct goroutine){.is_known = find_thread(reader, thread, heap, &record)};
     if (!goroutine->is_known || !record.goroutine)
         return;
     goroutine->is_known = memory_read(heap, record.goroutine, words, sizeof words);
-    if (!goroutine->is_known || words[G_THREAD] != record.address || words[G_STACK_LOW] >= words[G_STACK_HIGH])
+    if (!goroutine->is_known || words[G_THREAD] != record.address ||
+        words[G_STACK_LOW] >= words[G_STACK_HIGH])
         return;
     goroutine->address = record.goroutine;
     goroutine->stack_low = words[G_STACK_LOW];

@@ -33,7 +33,8 @@ static bool search_data(struct search *search)
         uint64_t start = -segment->address % search->alignment;
         for (uint64_t at = start; segment->writable && at < segment->file_size; at += CHUNK_SIZE) {
             size_t wanted = (size_t)MIN(segment->file_size - at, (uint64_t)CHUNK_SIZE + RECORD_SIZE);
-            size_t size = search->data->read(search->data, search->bias + segment->address + at, chunk, wanted);
+            size_t size =
+                search->data->read(search->data, search->bias + segment->address + at, chunk, wanted);
             if (!size || (searched += size) > MAX_SEARCHED)
                 break;
             memset(chunk + size, 0, CHUNK_SIZE + RECORD_SIZE - size);
@@ -81,8 +82,8 @@ static bool is_module_data(struct search *search, const uint8_t *bytes)
         if (word_at(bytes, at + SLICE_LENGTH) != word_at(bytes, at + SLICE_CAPACITY))
             return false;
     size_t gofunc = search->version < FIRST_WITH_COVERAGE ? MODULE_GOFUNC_1_18 : MODULE_GOFUNC_1_20;
-    if (!pclntab_init(search->table, search->object->contents, header - bias, word_at(bytes, MODULE_TEXT) - bias,
-                      word_at(bytes, gofunc) - bias))
+    if (!pclntab_init(search->table, search->object->contents, header - bias,
+                      word_at(bytes, MODULE_TEXT) - bias, word_at(bytes, gofunc) - bias))
         return false;
     /* They differ where the linker has split the code, and has moved a part of it. */
     if (search->table->text_end == word_at(bytes, MODULE_MAX_PC) - bias)

@@ -85,7 +85,8 @@ bool pclntab_find(struct pclntab *table, uint64_t address, struct go_function *f
            remote_u32(&table->file, function->record + FUNC_SP);
 }
 
-/* A table is pairs of varints: a change of the value, in zigzag form, and for how many instructions it holds. */
+/* A table is pairs of varints: a change of the value, in zigzag form, and for how many instructions it holds.
+ */
 static int32_t value_at(struct pclntab *table, const struct go_function *function, uint32_t offset,
                         uint64_t address)
 {
