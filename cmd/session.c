@@ -89,6 +89,7 @@ static struct error *follow(struct sampler *sampler, struct profile *profile, st
         TRY(sampler_poll(sampler, POLL_INTERVAL, hooks->sink, &has_ended));
         if (hooks->idle)
             TRY(hooks->idle(hooks, &stop));
+        sampler_skip_periods(sampler, hooks->skipped_periods);
         if (stop)
             sampler_stop(sampler);
         if (hooks->keep_stacks && profile->stacks.count >= compaction_size)

@@ -16,6 +16,7 @@ struct session_hooks {
     /* Where this is set, stacks are swept out now and then, and it keeps those that it needs. */
     void (*keep_stacks)(struct session_hooks *self, struct stack_compaction *compaction);
     bool forgets_ended_threads; /* The sink copies what it needs, so the profile's rows can be reused. */
+    unsigned skipped_periods;   /* `idle` may set it, to sample less often while nothing happens. */
     bool result_on_stdout;      /* So a launched command's stdout goes to stderr. */
     bool owns_terminal;         /* No progress line, and warnings wait until after `finish`. */
     bool snapshot;              /* One sample of every thread, and no summary. */

@@ -35,6 +35,7 @@ struct sampler {
 
     struct event_queue queue;
     atomic_bool should_stop;
+    atomic_uint skipped_periods;
     pthread_mutex_t target_lock; /* Keeps target_interrupt off a target that is being destroyed. */
 
     /* The sampling thread's, while it runs. */
@@ -43,7 +44,7 @@ struct sampler {
     struct replay_recorder *recorder; /* Or NULL. */
     struct collector collector;
     struct target_statistics statistics;
-    uint64_t ticks, end_time;
+    uint64_t ticks, skipped_ticks, end_time;
 };
 
 static void pass_on_events(struct sampler *sampler)
@@ -58,6 +59,8 @@ static bool after_tick(struct schedule *schedule, uint64_t time, bool counters_a
     if (counters_are_due)
         collector_read_counters(&sampler->collector, time);
     pass_on_events(sampler);
+    schedule->trigger->skipped = sampler->skipped_periods;
+    sampler->skipped_ticks += schedule->trigger->skipped;
     return !sampler->should_stop;
 }
 
@@ -298,6 +301,11 @@ void sampler_keep_stacks(struct sampler *sampler, struct stack_compaction *compa
     namer_keep_stacks(sampler->namer, compaction);
 }
 
+void sampler_skip_periods(struct sampler *sampler, unsigned count)
+{
+    sampler->skipped_periods = count;
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     if (atomic_exchange(&sampler->should_stop, true))
@@ -316,7 +324,7 @@ struct sampler_summary sampler_summarize(const struct sampler *sampler)
     if (sampler->is_running || sampler->is_abandoned)
         return summary;
     const struct collector *collector = &sampler->collector;
-    summary.ticks = sampler->ticks;
+    summary.ticks = sampler->ticks + sampler->skipped_ticks;
     summary.pause_count = collector->pauses.count;
     summary.median_pause = pauses_median(&collector->pauses);
     summary.longest_pause = collector->pauses.longest;

@@ -41,7 +41,7 @@ struct sampler_summary {
     size_t threads;
     const char *least_named_module; /* Or NULL. */
     /* The rest is set once sampling has ended. */
-    uint64_t ticks;
+    uint64_t ticks; /* With those that were skipped on request. */
     uint64_t pause_count, median_pause, longest_pause;
     struct target_statistics target;
     const char *advice; /* On naming JIT code; or NULL. */
@@ -59,6 +59,8 @@ int32_t sampler_pid(const struct sampler *sampler);
 struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct profile_sink *sink,
                            bool *has_ended);
 void sampler_keep_stacks(struct sampler *sampler, struct stack_compaction *compaction);
+/* In wall mode: from the next tick on, a sample stands for this many periods more. */
+void sampler_skip_periods(struct sampler *sampler, unsigned count);
 /* Asks it to end. Polling goes on until it has. */
 void sampler_stop(struct sampler *sampler);
 struct sampler_summary sampler_summarize(const struct sampler *sampler);

@@ -7,7 +7,7 @@
 static uint64_t next_timer_tick(struct trigger *trigger, uint64_t first, uint64_t last)
 {
     uint64_t period = trigger->period;
-    return first + ((last - first) / period + 1) * period + period / 64 +
+    return first + ((last - first) / period + 1 + trigger->skipped) * period + period / 64 +
            random_below(&trigger->random, period - period / 16);
 }
 

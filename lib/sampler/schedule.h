@@ -8,6 +8,7 @@ struct trigger {
     /* When to tick next, after a tick at `last` in a run that began at `first`. */
     uint64_t (*next_tick)(struct trigger *self, uint64_t first, uint64_t last);
     uint64_t period, random;
+    unsigned skipped; /* Periods to pass over before the next tick. */
 };
 
 /* One tick at a random moment in each period, so that no beat of the target's can lock on to ours. */
