@@ -9,8 +9,10 @@ import time
 import pytest
 
 from harness import NOBODY, PROGRAMS, ROOT, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
+from policy import expect
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs other users")
+NATIVE = "--runtimes=none"
 SCRIPT = PROGRAMS / "node_tiers.js"
 
 
@@ -49,7 +51,8 @@ def test_the_newest_entry_wins_from_then_on(engine, map_of):
     profile = record(engine, "--", build("toy_jit.c"), "reuse")
     assert map_of(profile.summary.split()[0]).exists(), "a map that the program chose to write is its own"
     for name, phase in (("first code", "first_phase"), ("second code", "second_phase")):
-        assert profile.count(lambda stack: has_chain(stack, "main", name, phase)) == profile.count(phase) > 5
+        assert profile.count(lambda stack: has_chain(stack, "main", name, phase)) == profile.count(phase)
+        expect(profile.count(phase) > 5, profile)
 
 
 def test_a_million_entries(toy):
@@ -137,11 +140,26 @@ def test_clean_up_has_only_the_targets_rights(public_path, map_of):
     victims = {"JS:~f a.js:1:1": f"{folder}/isolate-0x1-$$-v8.log", "M()[Tier0]": "/tmp/perfinfo-$$.map"}
     for name, victim in victims.items():
         pose = f"echo '10 10 {name}' >/tmp/perf-$$.map; exec {toy} reuse"
-        profile = record("--", "sh", "-c", f'touch {victim}; exec "$@"', "sh", *NOBODY, "sh", "-c", pose,
-                         cwd=folder)
+        profile = record(NATIVE, "--", "sh", "-c", f'touch {victim}; exec "$@"', "sh", *NOBODY, "sh", "-c",
+                         pose, cwd=folder)
         pid = profile.summary.split()[0]
         pathlib.Path(victim.replace("$$", pid)).unlink()
         assert not map_of(pid).exists()
+
+
+@pytest.mark.parametrize("variable, folder", [("DOTNET_PerfMapJitDumpPath", "{}/maps"),
+                                              ("COMPlus_PerfMapJitDumpPath", "maps")])
+def test_a_map_that_dotnet_was_told_to_move(toy, variable, folder):
+    os.mkdir("maps")
+    target = toy("env", f"{variable}={folder.format(os.getcwd())}")
+    pathlib.Path("maps", target.map.name).write_text(f"{target.line}moved\n")
+    assert "moved" in unspool("dump", "-p", target.pid).stdout.split()
+
+
+def test_a_moved_map_that_we_caused_is_removed(tmp_path):
+    pose = f"echo '10 10 M()[Tier0]' >{tmp_path}/perf-$$.map; touch {tmp_path}/perfinfo-$$.map; sleep 0.2"
+    record(NATIVE, "--", "sh", "-c", pose, env={**os.environ, "DOTNET_PerfMapJitDumpPath": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
 
 
 @needs_root
@@ -151,7 +169,8 @@ def test_a_map_in_another_namespace(spawn):
                   ready=True)
     assert outer.first_line.startswith("1 ")
     pid = pathlib.Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
-    assert share_named(record("-p", pid, "-d", 0.5), "first code") > 0.9
+    profile = record("-p", pid, "-d", 0.5)
+    expect(share_named(profile, "first code") > 0.9, profile)
 
 
 @pytest.fixture(scope="module")
@@ -171,12 +190,12 @@ def check_node_stacks(profile):
     # The optimiser may inline middle.
     whole = profile.count(lambda stack: stack[1] != "[truncated]" and "Builtin:JSEntry" in stack and
                           (has_chain(stack, outer, middle, inner) or has_chain(stack, outer, inner)))
-    assert whole >= 0.97 * profile.count(inner) > 10, profile
+    expect(whole >= 0.97 * profile.count(inner) > 10, profile)
 
 
 def test_launched_node_is_named_and_tidied_up_after(node, engine, map_of, tmp_path):
     (tmp_path / "elsewhere").mkdir()
-    profile = record(engine, "-r", 299, "--", "sh", "-c", 'cd elsewhere && "$@"', "sh", node, SCRIPT, 1.5,
+    profile = record(NATIVE, engine, "-r", 299, "--", "sh", "-c", 'cd elsewhere && "$@"', "sh", node, SCRIPT, 1.5,
                      cwd=tmp_path, env={**os.environ, "NODE_OPTIONS": "--no-warnings"})
     check_node_stacks(profile)
     assert not map_of(profile.summary.split()[0]).exists()
@@ -184,20 +203,20 @@ def test_launched_node_is_named_and_tidied_up_after(node, engine, map_of, tmp_pa
 
 
 def test_a_node_that_is_never_sampled_is_tidied_up_after(node, map_of, tmp_path):
-    profile = record("-t", "no such thread", "--", node, "-p", "process.pid", cwd=tmp_path)
+    profile = record(NATIVE, "-t", "no such thread", "--", node, "-p", "process.pid", cwd=tmp_path)
     assert not profile.total
     assert not map_of(profile.summary.split()[0]).exists() and not list(tmp_path.iterdir())
 
 
 def test_the_users_node_options_are_kept(node, tmp_path):
-    profile = record("--", node, "-p", "process.title", cwd=tmp_path,
+    profile = record(NATIVE, "--", node, "-p", "process.title", cwd=tmp_path,
                      env={**os.environ, "NODE_OPTIONS": "--title=mine"})
     assert profile.summary.startswith("mine\n")
 
 
 @pytest.mark.parametrize("flags, options", [(["--perf-basic-prof"], ""), ([], "--perf-basic-prof")])
 def test_a_map_that_the_user_asked_node_for_stays(node, map_of, tmp_path, flags, options):
-    profile = record("--", node, *flags, SCRIPT, 0.3, cwd=tmp_path,
+    profile = record(NATIVE, "--", node, *flags, SCRIPT, 0.3, cwd=tmp_path,
                      env={**os.environ, "NODE_OPTIONS": options})
     assert map_of(profile.summary.split()[0]).exists()
 
@@ -206,11 +225,11 @@ def test_attached_node(node, spawn, map_of, tmp_path):
     target = spawn(node, "--perf-basic-prof", "--interpreted-frames-native-stack", SCRIPT, 100,
                    cwd=tmp_path, ready=True)
     path = map_of(target.pid)
-    check_node_stacks(record("-p", target.pid, "-d", 1.5, "-r", 299, "-t", "main"))
+    check_node_stacks(record(NATIVE, "-p", target.pid, "-d", 1.5, "-r", 299, "-t", "main"))
     assert path.exists()
 
 
 def test_node_without_a_map_gets_advice(node, map_of, tmp_path):
-    profile = record("--no-runtime-flags", "--", node, SCRIPT, 1, cwd=tmp_path)
+    profile = record(NATIVE, "--no-runtime-flags", "--", node, SCRIPT, 1, cwd=tmp_path)
     assert "--perf-basic-prof" in profile.summary
     assert not map_of(profile.summary.split()[0]).exists() and not list(tmp_path.iterdir())

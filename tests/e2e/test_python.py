@@ -12,6 +12,7 @@ import pytest
 import tools
 from harness import NOBODY, PROGRAMS, UNSPOOL, build, has_chain, record, unspool, wait_until
 from policy import expect
+from scripting_support import frame_names, impossible_calls, record_many, threads_of
 
 FOLDER = PROGRAMS / "python"
 DEBIAN = "/usr/bin/python3"
@@ -33,19 +34,10 @@ def case(python, spawn):
     return lambda name: spawn(python, FOLDER / "cases.py", name, ready=True)
 
 
-def threads_of(*arguments, **options):
-    document = json.loads(unspool("dump", "--json", *arguments, **options).stdout)
-    return {thread["id"]: thread for thread in document["threads"]}
-
-
-def names(thread, kind=None):
-    return [frame["name"] for frame in reversed(thread["frames"]) if kind in (None, frame["kind"])]
-
-
 def wait_in(call, pid, thread, *arguments):
     """The thread, once it is blocked in that system call."""
     return wait_until(lambda: (found := threads_of("-p", pid, *arguments)[thread]) and
-                      f"[{call}]" in names(found, "wait") and found)
+                      f"[{call}]" in frame_names(found, "wait") and found)
 
 
 def check_against_traceback(target, threads):
@@ -54,9 +46,9 @@ def check_against_traceback(target, threads):
         frames = [[frame["name"], frame.get("file"), frame.get("line")] for frame in thread["frames"]
                   if frame["kind"] == "managed"]
         assert frames == expected["frames"]
-        assert thread["complete"] and "_PyEval_EvalFrameDefault" not in names(thread)
+        assert thread["complete"] and "_PyEval_EvalFrameDefault" not in frame_names(thread)
         assert thread["full_name"] == expected["name"]
-    order = next(names(thread) for thread in threads.values() if "compare" in names(thread))
+    order = next(frame_names(thread) for thread in threads.values() if "compare" in frame_names(thread))
     sort = next(i for i, name in enumerate(order) if "qsort" in name)
     assert order.index("through_c") < order.index("ffi_call") < sort < order.index("compare")
 
@@ -92,22 +84,11 @@ def test_a_core_file_has_the_same(spawn):
     check_against_traceback(target, threads)
 
 
-def impossible_calls(profile):
-    """In chains.py, `a_b` is called by `a` alone."""
-    for stack in profile.stacks:
-        own = [frame for frame in stack if re.fullmatch(r"fresh|[v-y](_\w+)?", frame)]
-        for caller, callee in zip([None] * ("[truncated]" not in stack) + own,
-                                  own["[truncated]" in stack:]):
-            allowed = ("v", "w") if callee == "fresh" else (callee.rpartition("_")[0] or None,)
-            if caller not in allowed:
-                yield stack
-
-
 @pytest.mark.sanitized
 def test_no_chain_is_impossible(python, spawn):
     target = spawn(python, FOLDER / "chains.py", 600, ready=True)
-    profile = record("-p", target.pid, "-d", 2, "-r", 2000)
-    assert not list(impossible_calls(profile))
+    profile = record_many(target, "-r", 2000)
+    assert not impossible_calls(profile)
     for name in ("x_p", "x_q", "y_p_leaf", "y_q_leaf", "v_new"):
         expect(profile.count(name), f"no {name}")
     whole = profile.share(lambda stack: has_chain(stack, "<module>", "run", "Runner.run") and
@@ -118,14 +99,14 @@ def test_no_chain_is_impossible(python, spawn):
 def test_the_kernels_samples_get_no_python_frames(spawn):
     target = spawn(DEBIAN, FOLDER / "chains.py", 600, ready=True)
     profile = record("-p", target.pid, "-d", 0.5, "-r", 999, "--engine", "perf")
-    assert profile.count("_PyEval_EvalFrameDefault") and not list(impossible_calls(profile))
+    assert profile.count("_PyEval_EvalFrameDefault") and not impossible_calls(profile)
     assert not profile.count(lambda stack: "_PyEval_EvalFrameDefault" in stack and "<module>" in stack)
 
 
 def test_runtimes_none_gives_the_native_view(spawn):
     target = spawn(DEBIAN, FOLDER / "cases.py", "busy", ready=True)
     thread = threads_of("-p", target.pid, "--runtimes", "none")[target.pid]
-    assert "_PyEval_EvalFrameDefault" in names(thread) and not names(thread, "managed")
+    assert "_PyEval_EvalFrameDefault" in frame_names(thread) and not frame_names(thread, "managed")
 
 
 def test_a_launched_python_has_lines():
@@ -141,7 +122,7 @@ def test_a_wait_for_the_gil_names_its_holder(case):
     thread = wait_until(lambda: (found := threads_of("-p", target.pid)[waiter]) and
                         found.get("waits_for", {}).get("kind") == "gil" and found)
     assert thread["waits_for"]["owner"] == target.pid
-    assert names(thread, "managed")[-1] == "gil.<locals>.wants_the_gil"
+    assert frame_names(thread, "managed")[-1] == "gil.<locals>.wants_the_gil"
 
 
 def test_collections_count_as_gc(case):
@@ -151,7 +132,7 @@ def test_collections_count_as_gc(case):
 
 def test_a_forked_child(case):
     child = int(case("fork").first_line.split()[1])
-    assert names(wait_in("read", child, child), "managed") == ["<module>", "fork"]
+    assert frame_names(wait_in("read", child, child), "managed") == ["<module>", "fork"]
 
 
 def test_the_oldest_of_many_threads(case):
@@ -165,13 +146,13 @@ def test_a_chain_past_the_limit_is_cut_off(case):
     target = case("endless")
     thread = wait_in("read", target.pid, target.pid)
     assert not thread["complete"]
-    assert set(names(thread, "managed")) == {"endless.<locals>.recurse"}
+    assert set(frame_names(thread, "managed")) == {"endless.<locals>.recurse"}
 
 
 def test_a_second_interpreter(case):
     target = case("subinterpreter")
     thread = wait_in("read", target.pid, target.pid)
-    assert names(thread, "managed") == ["<module>", "subinterpreter", "<module>", "inside"]
+    assert frame_names(thread, "managed") == ["<module>", "subinterpreter", "<module>", "inside"]
 
 
 def test_a_blocked_event_loop_is_a_stall(spawn):
@@ -187,7 +168,7 @@ def test_python_in_another_program(python, spawn):
                    env={**os.environ, "PYTHONHOME": str(home)})
     thread, = (thread for id, thread in threads_of("-p", target.pid).items() if id != target.pid)
     wanted = ["<module>", "script", "ffi_call", "host_callback"]
-    assert thread["complete"] and [name for name in names(thread) if name in wanted] == wanted
+    assert thread["complete"] and [name for name in frame_names(thread) if name in wanted] == wanted
 
 
 @pytest.mark.sanitized

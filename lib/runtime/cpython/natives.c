@@ -1,9 +1,9 @@
 #include "runtime/cpython/natives.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/table.h"
 
 #define EVALUATOR "_PyEval_EvalFrameDefault"
 
@@ -15,7 +15,6 @@ const struct role_rule python_role_rules[] = {
     {.pattern = "time_sleep", .kinds = NAME_NATIVE, .roles = ROLE_SLEEP},
     {.pattern = "Py_FinalizeEx", .kinds = NAME_NATIVE, .roles = ROLE_EXIT},
     {.pattern = "_find_and_load", .kinds = NAME_MANAGED, .roles = ROLE_LOAD},
-    {.pattern = "*Selector.select", .kinds = NAME_MANAGED, .roles = ROLE_IDLE},
     {.pattern = NULL},
 };
 
@@ -47,15 +46,8 @@ static const char *const call_machinery[] = {
     "PyIter_Send",
     "run_eval_code_obj",
     "run_mod",
+    NULL,
 };
-
-static bool is_call_machinery(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(call_machinery); i++)
-        if (fnmatch(call_machinery[i], name, 0) == 0)
-            return true;
-    return false;
-}
 
 static enum native_kind classify(const struct unwound_frame *frame)
 {
@@ -68,7 +60,7 @@ static enum native_kind classify(const struct unwound_frame *frame)
     AUTO_FREE char *stem = xstrndup(name, strcspn(name, "."));
     if (strcmp(stem, EVALUATOR) == 0)
         return NATIVE_EVALUATOR;
-    return is_call_machinery(stem) ? NATIVE_HIDDEN : NATIVE_SHOWN;
+    return matches_any_pattern(call_machinery, stem) ? NATIVE_HIDDEN : NATIVE_SHOWN;
 }
 
 enum native_kind python_native_kind(struct map *known, const struct unwound_frame *frame)

@@ -20,6 +20,7 @@ void perf_map_file_deinit(struct perf_map_file *file)
 {
     close_indirect(&file->fd);
     free(file->path);
+    free(file->other_path);
     perf_map_parser_deinit(&file->parser);
 }
 
@@ -59,6 +60,12 @@ bool perf_map_file_look(struct perf_map_file *file)
         return false;
     struct stat status;
     int fd = file->process->ops->open_file(file->process, file->path);
+    if (fd < 0 && errno == ENOENT && file->other_path) {
+        char *missing = file->path;
+        file->path = file->other_path;
+        file->other_path = missing;
+        fd = file->process->ops->open_file(file->process, file->path);
+    }
     bool is_open = fd >= 0 && fstat(fd, &status) == 0;
     const char *refusal = is_open ? find_fault(file->process, &status) : explain_open_failure(errno);
     if (refusal && !file->was_refused)

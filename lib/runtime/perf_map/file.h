@@ -12,7 +12,9 @@ struct perf_map_file {
     struct process *process;
     struct warnings *warnings;
     char *path;
-    int fd; /* -1 until a map has been accepted. */
+    char
+        *other_path; /* Tried where there is nothing at `path`, with which it then changes places; or NULL. */
+    int fd;          /* -1 until a map has been accepted. */
     bool was_refused;
     bool is_full;
     struct stat status; /* At the last read. */

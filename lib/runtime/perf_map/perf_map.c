@@ -13,8 +13,9 @@
 
 struct perf_map {
     struct space *space;
+    struct runtime_options options;
     struct perf_map_file file;
-    bool is_claimed, has_our_switches, leftovers_known;
+    bool is_claimed, has_our_switches, leftovers_known, knows_other_path;
     struct leftovers leftovers;
     uint64_t time, look_time, look_interval;
     bool met_nameless_code, met_nameless_assembly;
@@ -24,6 +25,7 @@ struct perf_map *perf_map_create(struct space *space, const struct runtime_optio
 {
     struct perf_map *map = xcalloc(1, sizeof *map);
     map->space = space;
+    map->options = *options;
     map->has_our_switches = options->set_launch_flags && space_process(space)->launched;
     perf_map_file_init(&map->file, space_process(space), options->warnings);
     return map;
@@ -33,9 +35,17 @@ static void read_file(struct perf_map *map)
 {
     perf_map_file_read(&map->file);
     if (map->has_our_switches && !map->leftovers_known && map->file.parser.writer != WRITER_OTHER) {
-        leftovers_find(&map->leftovers, map->file.process, map->file.parser.writer);
+        leftovers_find(&map->leftovers, map->file.process, &map->options, map->file.parser.writer);
         map->leftovers_known = true;
     }
+}
+
+/* Few processes have generated code, so the environment is read only once that is likely. */
+static void find_other_path(struct perf_map *map)
+{
+    if (!map->knows_other_path && map->file.fd < 0)
+        map->file.other_path = dotnet_map_path(map->file.process);
+    map->knows_other_path = true;
 }
 
 void perf_map_destroy(struct perf_map *map)
@@ -46,6 +56,7 @@ void perf_map_destroy(struct perf_map *map)
     bool may_have_caused = map->has_our_switches || map->leftovers.map;
     if (may_have_caused && !map->file.process->is_in_exec) {
         map->file.warnings = NULL;
+        find_other_path(map);
         perf_map_file_look(&map->file);
         if (!map->leftovers_known && !map->leftovers.map)
             read_file(map);
@@ -100,6 +111,8 @@ static bool yields_to_module(const struct region *region, uint64_t address, cons
     struct code_range function;
     struct object *object = region && region->module ? region->module->object : NULL;
     return object && !is_v8_builtin(name) &&
+           !(object->ops->must_search_code &&
+             object->ops->must_search_code(object, address - region->bias)) &&
            object->ops->find_function(object, address - region->bias, &function);
 }
 
@@ -109,7 +122,9 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
     const struct perf_map_parser *parser = &map->file.parser;
     const struct code_entry *entry = code_table_find(&parser->table, address);
     if (!entry && (!region || !region->module)) {
-        if (look_if_due(map, SHORTEST_LOOK_INTERVAL)) {
+        bool is_first = !map->knows_other_path;
+        find_other_path(map);
+        if (look_if_due(map, is_first ? 0 : SHORTEST_LOOK_INTERVAL)) {
             read_file(map);
             entry = code_table_find(&parser->table, address);
         }
@@ -155,7 +170,11 @@ char *perf_map_advice(struct perf_map *map)
                        "DOTNET_ReadyToRun=0");
     if (has_map)
         return NULL;
-    if (maps_file(map, "node") || maps_file(map, "libnode"))
+    bool is_node = maps_file(map, "node") || maps_file(map, "libnode");
+    if (is_node && maps_file(map, "dyld"))
+        return xstrdup("on macOS, Node writes no perf map before the late releases of 24; for JavaScript "
+                       "functions' names, use a Node that unspool can read, such as 22");
+    if (is_node)
         return xstrdup("for JavaScript functions' names, start Node with --perf-basic-prof "
                        "--interpreted-frames-native-stack");
     if (maps_file(map, "libcoreclr"))

@@ -25,5 +25,6 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
 /* The switch that would give a map to this process's runtime, for the caller to free; or NULL.
  */
 char *perf_map_advice(struct perf_map *map);
-/* Appends the variables that switch the map on for Node and .NET, keeping the user's own settings. */
+/* Appends the variables that switch the map on for the runtimes that need it, keeping the user's own
+ * settings. */
 void perf_map_launch_environment(const struct runtime_options *options, environment_vector *variables);

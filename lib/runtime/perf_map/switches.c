@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "runtime/perf_map/perf_map.h"
+#include "runtime/v8/launch.h"
 
 #define NODE_MAP_FLAG "--perf-basic-prof"
 /* Without the second flag, all interpreted functions share one name. */
@@ -21,13 +22,9 @@ static bool has_node_map_flag(const char *options)
     return options && fnmatch("*--perf[-_]basic[-_]prof*", options, 0) == 0;
 }
 
-/* NAME=VALUE for the caller to free; NULL where the user has switched the map on. */
-static char *node_setting(void)
+static bool adds_node_flags(const struct runtime_options *options)
 {
-    const char *options = getenv("NODE_OPTIONS");
-    if (has_node_map_flag(options))
-        return NULL;
-    return xasprintf("NODE_OPTIONS=%s%s" NODE_FLAGS, options ? options : "", options && *options ? " " : "");
+    return !has_node_map_flag(getenv("NODE_OPTIONS")) && v8_launch_needs_map(options);
 }
 
 static bool user_has_dotnet_setting(void)
@@ -37,10 +34,9 @@ static bool user_has_dotnet_setting(void)
 
 void perf_map_launch_environment(const struct runtime_options *options, environment_vector *variables)
 {
-    (void)options;
-    char *node = node_setting();
-    if (node)
-        vector_push(variables, node);
+    const char *own = getenv("NODE_OPTIONS") ?: "";
+    if (adds_node_flags(options))
+        vector_push(variables, xasprintf("NODE_OPTIONS=%s%s" NODE_FLAGS, own, *own ? " " : ""));
     if (!user_has_dotnet_setting())
         vector_push(variables, xstrdup(DOTNET_SETTING));
 }
@@ -59,12 +55,49 @@ static bool has_setting(const struct invocation *invocation, const char *pattern
     return !invocation->environment.length || any_matches(&invocation->environment, pattern);
 }
 
-void leftovers_find(struct leftovers *leftovers, struct process *process, enum perf_map_writer writer)
+static struct invocation invocation_of(struct process *process)
 {
     struct invocation invocation = {0};
     if (process->ops->read_invocation)
         process->ops->read_invocation(process, &invocation);
-    if (writer == WRITER_V8 && !has_node_map_flag(getenv("NODE_OPTIONS")) &&
+    return invocation;
+}
+
+static void invocation_deinit(struct invocation *invocation)
+{
+    text_deinit(&invocation->arguments);
+    text_deinit(&invocation->environment);
+    text_deinit(&invocation->folder);
+}
+
+/* A process that has ended shows no environment, but one that we launched began with ours. */
+static const char *value_of(const struct process *process, const struct text *environment, const char *name)
+{
+    if (!environment->length)
+        return process->launched ? getenv(name) : NULL;
+    for (const char *at = environment->data; at < environment->data + environment->length;
+         at += strlen(at) + 1)
+        if (starts_with(at, name) && at[strlen(name)] == '=')
+            return at + strlen(name) + 1;
+    return NULL;
+}
+
+char *dotnet_map_path(struct process *process)
+{
+    CLEANUP(invocation_deinit) struct invocation invocation = invocation_of(process);
+    const char *folder = value_of(process, &invocation.environment, "DOTNET_PerfMapJitDumpPath")
+                             ?: value_of(process, &invocation.environment, "COMPlus_PerfMapJitDumpPath");
+    if (!folder || !*folder || (*folder != '/' && !invocation.folder.length))
+        return NULL;
+    return xasprintf("%s%s%s/perf-%d.map", *folder == '/' ? "" : invocation.folder.data,
+                     *folder == '/' ? "" : "/", folder, (int)process->own_pid);
+}
+
+void leftovers_find(struct leftovers *leftovers, struct process *process,
+                    const struct runtime_options *options, enum perf_map_writer writer)
+{
+    CLEANUP(invocation_deinit) struct invocation invocation = invocation_of(process);
+    if (writer == WRITER_V8 && adds_node_flags(options) &&
         has_setting(&invocation, "NODE_OPTIONS=*" NODE_FLAGS "*") &&
         !any_matches(&invocation.arguments, "--perf[-_]basic[-_]prof*")) {
         leftovers->map = true;
@@ -74,9 +107,6 @@ void leftovers_find(struct leftovers *leftovers, struct process *process, enum p
     }
     if (writer == WRITER_DOTNET && !user_has_dotnet_setting() && has_setting(&invocation, DOTNET_SETTING))
         leftovers->map = leftovers->dotnet_image_list = true;
-    text_deinit(&invocation.arguments);
-    text_deinit(&invocation.environment);
-    text_deinit(&invocation.folder);
 }
 
 /* One for the main thread and one for each worker. */
@@ -102,7 +132,8 @@ void leftovers_remove(const struct leftovers *leftovers, struct process *process
     if (leftovers->map)
         process->ops->remove_file(process, map_path);
     if (leftovers->dotnet_image_list) {
-        AUTO_FREE char *path = xasprintf("/tmp/perfinfo-%d.map", (int)process->own_pid);
+        AUTO_FREE char *path = xasprintf("%.*sperfinfo-%d.map", (int)(path_basename(map_path) - map_path),
+                                         map_path, (int)process->own_pid);
         process->ops->remove_file(process, path);
     }
     if (leftovers->v8_logs) {

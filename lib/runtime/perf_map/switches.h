@@ -2,7 +2,10 @@
 #pragma once
 
 #include "runtime/perf_map/parser.h"
-#include "space/process.h"
+#include "runtime/runtime.h"
+
+/* Where DOTNET_PerfMapJitDumpPath puts the process's map, for the caller to free; or NULL. */
+char *dotnet_map_path(struct process *process);
 
 /* Files of a launched process that only our switches caused. Start with {0}. */
 struct leftovers {
@@ -11,6 +14,7 @@ struct leftovers {
 };
 
 /* Call while the process lives, if it can be done: it may have been given switches of the user's own. */
-void leftovers_find(struct leftovers *leftovers, struct process *process, enum perf_map_writer writer);
+void leftovers_find(struct leftovers *leftovers, struct process *process,
+                    const struct runtime_options *options, enum perf_map_writer writer);
 void leftovers_remove(const struct leftovers *leftovers, struct process *process, const char *map_path);
 void leftovers_deinit(struct leftovers *leftovers);

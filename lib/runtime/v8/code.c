@@ -1,0 +1,194 @@
+#include "runtime/v8/code.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
+
+enum { PAGE = 4096, MAX_CODE_SIZE = 1 << 22, STREAM_ALIGNMENT = 16, STREAM_CODE = 8, ADDRESS_BITS = 52 };
+enum { KIND_MASK = 15, REGEXP_KIND = 3, OPTIMIZED_KINDS = 2, WRAPPED_SHARED = 8, MAX_INLINING_DEPTH = 64 };
+/* InliningPosition: a SourcePosition, then an index among the literals, or -1 for the function itself. */
+enum { INLINING_SIZE = 16, INLINING_FUNCTION = 8 };
+#define MISS_LIFETIME (200 * MILLISECOND)
+
+void v8_codes_deinit(struct v8_codes *codes)
+{
+    vector_for_each (code, &codes->all) {
+        vector_deinit(&(*code)->positions);
+        vector_deinit(&(*code)->inlinings);
+        free(*code);
+    }
+    codes->first_identity += codes->all.count;
+    vector_deinit(&codes->all);
+    map_deinit(&codes->by_pc);
+    map_deinit(&codes->by_start);
+    map_deinit(&codes->misses);
+}
+
+struct v8_code *v8_codes_get(const struct v8_codes *codes, uint64_t identity)
+{
+    uint64_t index = identity - codes->first_identity;
+    return index < codes->all.count ? codes->all.items[index] : NULL;
+}
+
+/* The Code object of the InstructionStream at an address. */
+static uint64_t code_object_at(const struct v8_heap *heap, uint64_t stream)
+{
+    uint64_t object = v8_cast(heap, v8_field(heap, stream + 1, STREAM_CODE), heap->layout->type.code);
+    return v8_field(heap, object, heap->layout->code.stream) == stream + 1 ? object : 0;
+}
+
+static bool could_be_pointer(uint64_t word)
+{
+    return word % V8_WORD == 1 && word > PAGE && !(word >> ADDRESS_BITS);
+}
+
+static uint64_t search_for_stream(const struct v8_heap *heap, const struct v8_code_query *query)
+{
+    uint64_t words[PAGE / V8_WORD];
+    for (uint64_t page = query->address / PAGE * PAGE;
+         page >= query->lowest && query->address - page < MAX_CODE_SIZE &&
+         memory_read(query->memory, page, words, sizeof words);
+         page -= PAGE) {
+        for (uint64_t at = MIN(query->address - page, PAGE - 1) / STREAM_ALIGNMENT * STREAM_ALIGNMENT;
+             at < PAGE; at -= STREAM_ALIGNMENT)
+            if (could_be_pointer(words[at / V8_WORD]) &&
+                could_be_pointer(words[(at + STREAM_CODE) / V8_WORD]) && code_object_at(heap, page + at))
+                return page + at;
+    }
+    return 0;
+}
+
+static enum v8_code_kind kind_of(const struct v8_heap *heap, uint64_t object)
+{
+    const struct v8_layout *layout = heap->layout;
+    int32_t kind = (int32_t)(v8_field(heap, object, layout->code.flags) & KIND_MASK);
+    if (kind >= layout->code.baseline_kind && kind <= layout->code.baseline_kind + OPTIMIZED_KINDS)
+        return kind == layout->code.baseline_kind ? V8_CODE_BASELINE : V8_CODE_OPTIMIZED;
+    return kind == REGEXP_KIND + layout->has_testing_kind ? V8_CODE_REGEXP : V8_CODE_OTHER;
+}
+
+/* No two pieces of optimised code have the same id, so that tells them apart where all addresses are reused.
+ */
+static uint64_t fingerprint_of(const struct v8_heap *heap, uint64_t object)
+{
+    const struct v8_layout *layout = heap->layout;
+    uint64_t data = v8_field(heap, object, layout->code.data);
+    uint64_t mark = kind_of(heap, object) == V8_CODE_OPTIMIZED
+                        ? v8_element(heap, data, layout->deopt.id)
+                        : mix_bits(data) ^ v8_field(heap, object, layout->code.positions);
+    return object ? mix_bits(mark) ^ (uint32_t)v8_field(heap, object, layout->code.size) : 0;
+}
+
+/* The functions are named at once, since the collector may move them while the code stays. */
+static void load_optimized(struct v8_code *code, struct v8_functions *functions, const struct v8_heap *heap,
+                           uint64_t data)
+{
+    const struct v8_layout *layout = heap->layout;
+    uint64_t shared = v8_element(heap, data, layout->deopt.shared);
+    code->function = v8_functions_find(
+        functions, heap, layout->wraps_shared ? v8_field(heap, shared, WRAPPED_SHARED) : shared);
+    code->exits = (uint32_t)v8_integer(v8_element(heap, data, layout->deopt.inlinings + 1));
+    uint64_t literals = v8_element(heap, data, layout->deopt.literals);
+    v8_bytes bytes = {0};
+    v8_byte_array(heap, v8_element(heap, data, layout->deopt.inlinings), &bytes);
+    for (size_t at = 0; at + INLINING_SIZE <= bytes.count && code->inlinings.count < UINT16_MAX;
+         at += INLINING_SIZE) {
+        uint64_t call;
+        int32_t index;
+        memcpy(&call, bytes.items + at, sizeof call);
+        memcpy(&index, bytes.items + at + INLINING_FUNCTION, sizeof index);
+        vector_push(&code->inlinings,
+                    {.function = index < 0
+                                     ? code->function
+                                     : v8_functions_find(functions, heap, v8_element(heap, literals, index)),
+                     .call = v8_position_unpack(call)});
+    }
+    vector_deinit(&bytes);
+}
+
+static struct v8_code *load_code(struct v8_codes *codes, struct v8_functions *functions,
+                                 const struct v8_heap *heap, uint64_t object, uint64_t start)
+{
+    const struct v8_layout *layout = heap->layout;
+    struct v8_code *code = xcalloc(1, sizeof *code);
+    *code = (struct v8_code){.start = start,
+                             .end = start + (uint32_t)v8_field(heap, object, layout->code.size),
+                             .identity = codes->first_identity + codes->all.count,
+                             .fingerprint = fingerprint_of(heap, object),
+                             .kind = kind_of(heap, object)};
+    uint64_t data = v8_field(heap, object, layout->code.data);
+    uint64_t table = v8_field(heap, object, layout->code.positions);
+    if (code->kind == V8_CODE_OPTIMIZED) {
+        load_optimized(code, functions, heap, data);
+        v8_positions_load(&code->positions, heap, table);
+    } else if (code->kind == V8_CODE_BASELINE) {
+        code->bytecode = v8_unwrap_bytecode(heap, data);
+        v8_positions_load_baseline(&code->positions, heap, table, code->bytecode);
+    }
+    functions->size += sizeof *code + code->positions.capacity * sizeof(struct v8_position);
+    vector_push(&codes->all, code);
+    map_put_pointer(&codes->by_start, start, code);
+    return code;
+}
+
+static bool is_in_place(struct v8_code *code, const struct v8_heap *heap, const struct v8_code_query *query)
+{
+    if (!code || query->address >= code->end)
+        return false;
+    if (query->has_ended || code->checked_at >= query->time)
+        return true;
+    uint64_t object = code_object_at(heap, code->start - (uint64_t)heap->layout->stream_header_size);
+    if (fingerprint_of(heap, object) != code->fingerprint ||
+        (code->kind == V8_CODE_OPTIMIZED && !code->function))
+        return false;
+    code->checked_at = query->now;
+    return true;
+}
+
+struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *functions,
+                              const struct v8_heap *heap, const struct v8_code_query *query)
+{
+    struct v8_code *code = map_get_pointer(&codes->by_pc, query->address);
+    if (is_in_place(code, heap, query))
+        return code;
+    const uint64_t *next_search = map_find(&codes->misses, query->address / PAGE);
+    if (next_search && query->time < *next_search)
+        return NULL;
+    uint64_t stream = search_for_stream(heap, query);
+    uint64_t object = stream ? code_object_at(heap, stream) : 0;
+    uint64_t start = stream + (uint64_t)heap->layout->stream_header_size;
+    functions->size += 2 * sizeof(struct map_entry);
+    if (!object || query->address - start >= (uint32_t)v8_field(heap, object, heap->layout->code.size)) {
+        /* Only a long search is worth sparing: V8 may yet put code here. */
+        if (!object || query->address - start > PAGE)
+            *map_slot(&codes->misses, query->address / PAGE) = query->time + MISS_LIFETIME;
+        return NULL;
+    }
+    code = map_get_pointer(&codes->by_start, start);
+    if (!is_in_place(code, heap, query)) {
+        code = load_code(codes, functions, heap, object, start);
+        code->loaded_at = code->checked_at = query->now;
+    }
+    map_put_pointer(&codes->by_pc, query->address, code);
+    return code;
+}
+
+void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames)
+{
+    struct managed_frame inlined[MAX_INLINING_DEPTH];
+    size_t depth = 0;
+    struct v8_position position = v8_positions_find(&code->positions, offset);
+    if (offset >= code->exits)
+        position = (struct v8_position){.source = V8_NO_POSITION, .inlining = V8_NOT_INLINED};
+    while ((size_t)position.inlining < code->inlinings.count && depth < MAX_INLINING_DEPTH) {
+        const struct v8_inlining *inlining = &code->inlinings.items[position.inlining];
+        inlined[depth] = v8_frame_at(inlining->function, position.source);
+        inlined[depth++].is_inlined = true;
+        position = inlining->call;
+    }
+    vector_push(frames, v8_frame_at(code->function,
+                                    position.inlining == V8_NOT_INLINED ? position.source : V8_NO_POSITION));
+    while (depth)
+        vector_push(frames, inlined[--depth]);
+}

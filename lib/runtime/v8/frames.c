@@ -1,0 +1,124 @@
+/*
+ * From machine frames to JavaScript's. Optimised code tells its functions by its pc alone. An interpreted
+ * frame has the pc of a builtin, so its function and place are taken from its slots.
+ */
+#include "runtime/v8/v8.h"
+
+static uint64_t slot_of(const struct sampled_thread *thread, const struct unwound_frame *frame,
+                        int32_t offset)
+{
+    uint64_t value, address = frame->frame_pointer + (uint64_t)(int64_t)offset;
+    return address >= frame->sp && memory_read_word(thread->stack, address, V8_WORD, &value) ? value : 0;
+}
+
+/* Code that has pushed no frame shares the frame pointer with its caller. */
+static bool owns_frame(const struct sampled_thread *thread, size_t index)
+{
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    if (index + 1 == thread->walk->frames.count)
+        return frame->in_call && frame->frame_pointer;
+    return frame->frame_pointer && frame[1].sp > frame->frame_pointer;
+}
+
+static const struct v8_bytecode *find_bytecode(struct v8 *v8, const struct sampled_thread *thread,
+                                               const struct unwound_frame *frame, uint64_t bytecode)
+{
+    struct v8_bytecode_query query = {.bytecode = bytecode,
+                                      .closure = slot_of(thread, frame, v8->layout.frame.function),
+                                      .feedback = slot_of(thread, frame, v8->layout.frame.feedback),
+                                      .time = v8->time,
+                                      .has_ended = v8->process->has_ended};
+    return v8_bytecodes_find(&v8->bytecodes, &v8->functions, &v8->heap, &query);
+}
+
+static struct managed_frame frame_in_bytecode(const struct v8_bytecode *bytecode, int64_t offset)
+{
+    if (!bytecode || offset < 0)
+        return v8_frame_at(bytecode ? bytecode->function : NULL, V8_NO_POSITION);
+    return v8_frame_at(bytecode->function, v8_positions_find(&bytecode->positions, (uint64_t)offset).source);
+}
+
+/* The interpreter counts from the tagged pointer to the array. It stores its register only before a call. */
+static int64_t bytecode_offset(const struct v8 *v8, const struct sampled_thread *thread, size_t index,
+                               uint64_t array)
+{
+    const struct v8_layout *layout = &v8->layout;
+    const struct registers *registers = thread->registers;
+    unsigned array_register = (unsigned)layout->registers.bytecode;
+    unsigned offset_register = (unsigned)layout->registers.bytecode_offset;
+    uint64_t saved = slot_of(thread, &thread->walk->frames.items[index], layout->frame.bytecode_offset);
+    if (v8_is_pointer(saved)) /* A baseline frame. */
+        return -1;
+    int64_t first = layout->bytecode.data - 1;
+    if (index == 0 && registers_has(registers, array_register) && registers_has(registers, offset_register) &&
+        registers->value[array_register] == array &&
+        registers->value[offset_register] - (uint64_t)first < v8_bytecode_length(&v8->heap, array))
+        return (int64_t)registers->value[offset_register] - first;
+    return v8_integer(saved) - first;
+}
+
+static enum expansion expand_builtin(struct v8 *v8, const struct sampled_thread *thread, size_t index,
+                                     enum v8_builtin_kind kind, managed_frame_vector *frames)
+{
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    bool may_be_interpreter = kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_UNNAMED;
+    if (frame->in_call && !may_be_interpreter) {
+        vector_push(frames, {.name = NULL});
+        return EXPANSION_FIXED;
+    }
+    /* Any other kind of frame has a small integer in place of the context. */
+    uint64_t array = slot_of(thread, frame, v8->layout.frame.bytecode);
+    if (owns_frame(thread, index) && v8_is_pointer(slot_of(thread, frame, v8->layout.frame.context)) &&
+        v8_is_pointer(array)) {
+        const struct v8_bytecode *bytecode = find_bytecode(v8, thread, frame, array);
+        if (bytecode || kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_HANDLER ||
+            v8_cast(&v8->heap, array, v8->layout.type.bytecode))
+            vector_push(frames, frame_in_bytecode(bytecode, bytecode_offset(v8, thread, index, array)));
+    }
+    if (!frames->count || !may_be_interpreter)
+        vector_push(frames, {.name = NULL});
+    return EXPANSION_FOR_THIS_SAMPLE;
+}
+
+/* Code that was first read after the sample may have taken the place of the code that ran. */
+static bool is_contradicted(struct v8 *v8, const struct sampled_thread *thread, size_t index,
+                            const struct v8_code *code)
+{
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    if (code->loaded_at < v8->time || !owns_frame(thread, index))
+        return false;
+    uint64_t shared = v8_shared_of(&v8->heap, slot_of(thread, frame, v8->layout.frame.function));
+    const struct v8_function *function = v8_functions_find(&v8->functions, &v8->heap, shared);
+    return function && code->function && function->name != code->function->name;
+}
+
+enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *thread, size_t index,
+                         managed_frame_vector *frames)
+{
+    struct v8 *v8 = v8_of(runtime);
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    uint64_t identity = frame->identity & (IDENTITY_IN_DOUBT - 1);
+    const struct v8_builtin *builtin = v8_builtin_of(v8, identity);
+    const struct v8_code *code = v8_codes_get(&v8->codes, identity);
+    if (builtin)
+        return expand_builtin(v8, thread, index, builtin->kind, frames);
+    if (!code)
+        return EXPANSION_NONE;
+    uint64_t offset = frame->pc - frame->in_call - code->start;
+    if (code->kind ==
+        V8_CODE_OTHER) /* Such as --interpreted-frames-native-stack's copies of the interpreter. */
+        return expand_builtin(v8, thread, index, V8_BUILTIN_UNNAMED, frames);
+    if (code->kind == V8_CODE_REGEXP) {
+        vector_push(frames, {.name = NULL});
+        return EXPANSION_FIXED;
+    }
+    if (code->kind == V8_CODE_OPTIMIZED && !is_contradicted(v8, thread, index, code)) {
+        v8_code_frames(code, offset, frames);
+        return EXPANSION_FIXED;
+    }
+    uint64_t array = owns_frame(thread, index) ? slot_of(thread, frame, v8->layout.frame.bytecode) : 0;
+    const struct v8_bytecode *bytecode =
+        code->kind == V8_CODE_BASELINE ? find_bytecode(v8, thread, frame, array ?: code->bytecode) : NULL;
+    vector_push(frames, frame_in_bytecode(bytecode, v8_positions_find(&code->positions, offset).source));
+    return bytecode && array == code->bytecode ? EXPANSION_FIXED : EXPANSION_FOR_THIS_SAMPLE;
+}

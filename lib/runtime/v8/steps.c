@@ -1,0 +1,69 @@
+/*
+ * All of V8's code keeps a frame pointer, and code analysis finds out whether the innermost has pushed one
+ * yet. These are the places where that fails, because one piece of code builds or takes down another's frame.
+ */
+#include "runtime/v8/v8.h"
+
+bool v8_find_rule(struct runtime *runtime, const struct region *region, const struct managed_code *code,
+                  const struct code_query *query, struct frame_rule *rule)
+{
+    (void)region;
+    struct v8 *v8 = v8_of(runtime);
+    const struct v8_builtin *builtin = v8_builtin_of(v8, code->identity);
+    const struct v8_code *generated = v8_codes_get(&v8->codes, code->identity);
+    /* A handler with no frame of its own then stands for the interpreter's too, and is expanded so. */
+    bool is_in_frame = builtin
+                           ? builtin->kind == V8_BUILTIN_HANDLER || builtin->kind == V8_BUILTIN_BASELINE_ENTRY
+                           : generated && generated->kind == V8_CODE_BASELINE;
+    struct frame_rule layouts[ARCH_MAX_FRAME_LAYOUTS];
+    if (!is_in_frame || !v8->process->arch->frame_layouts(query->pc, layouts))
+        return false;
+    /* Where calls leave their address in a register, baseline code begins with a prologue of the usual kind.
+     */
+    if (generated && !v8->process->arch->entry_rule.saved_count &&
+        query->pc - code->start < V8_BASELINE_ENTRY_SIZE)
+        return false;
+    *rule = layouts[0];
+    return true;
+}
+
+static bool is_in_baseline_entry(struct v8 *v8, uint64_t address)
+{
+    const struct v8_code *code = v8_find_generated(v8, space_find(v8->context->space, address), address);
+    return code && code->kind == V8_CODE_BASELINE && address - code->start <= V8_BASELINE_ENTRY_SIZE;
+}
+
+/*
+ * Until the frame is built, the function's return address is on top of the stack, or lies beneath the
+ * builtin's own or the pushed frame pointer. No slot of a built frame holds an address of code.
+ */
+static enum own_step leave_baseline_entry(struct v8 *v8, const struct own_step_query *query,
+                                          struct registers *caller)
+{
+    const struct arch *arch = v8->process->arch;
+    uint64_t sp = query->registers->value[arch->stack_pointer], words[2];
+    if (query->in_call || !arch->entry_rule.saved_count ||
+        !registers_has(query->registers, arch->frame_pointer) ||
+        query->registers->value[arch->frame_pointer] == sp ||
+        !memory_read(query->stack, sp, words, sizeof words))
+        return OWN_STEP_DECLINED;
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (space_find(v8->context->space, words[i]) && !is_in_baseline_entry(v8, words[i])) {
+            caller->pc = words[i];
+            caller->known &= arch->callee_saved;
+            registers_set(caller, arch->stack_pointer, sp + (i + 1) * V8_WORD);
+            return OWN_STEP_RETURNED;
+        }
+    }
+    return OWN_STEP_DECLINED;
+}
+
+enum own_step v8_step(struct runtime *runtime, const struct own_step_query *query, struct registers *caller)
+{
+    struct v8 *v8 = v8_of(runtime);
+    const struct v8_builtin *builtin = v8_builtin_of(v8, query->identity);
+    /* It takes the optimised frame off the stack, and keeps the link to the caller in the heap. */
+    if (builtin && builtin->kind == V8_BUILTIN_DEOPTIMIZER)
+        return OWN_STEP_FAILED;
+    return leave_baseline_entry(v8, query, caller);
+}
