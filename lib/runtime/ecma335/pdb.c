@@ -26,6 +26,7 @@ static struct pdb *create(uint8_t *bytes, size_t size)
 {
     struct pdb *pdb = xcalloc(1, sizeof *pdb);
     pdb->bytes = bytes;
+    pdb->size = size;
     if (!metadata_parse(&pdb->metadata, bytes, size) || !pdb->metadata.pdb_id) {
         pdb_destroy(pdb);
         return NULL;

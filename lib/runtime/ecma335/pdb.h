@@ -10,6 +10,7 @@
 struct pdb {
     struct metadata metadata;
     uint8_t *bytes;
+    size_t size;
     char *id; /* As struct assembly's pdb_id. */
 };
 
