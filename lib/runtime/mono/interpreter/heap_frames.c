@@ -106,6 +106,26 @@ static bool read_fragment(const struct heap_frames *copy, struct memory *heap, u
     return fragment->position - fragment->start <= MAX_FRAGMENT_SIZE;
 }
 
+/*
+ * A callee that runs in its caller's native frame is marked with the caller's mark less one. If other frames
+ * lie between the two, an exception left those, and the caller's `finally` block runs in a new native frame.
+ */
+static void add_frame(struct heap_frames *copy, const uint8_t *bytes, uint64_t address)
+{
+    struct heap_frame frame = {.address = address,
+                               .parent = word_in(copy, bytes, FRAME_PARENT),
+                               .method = word_in(copy, bytes, FRAME_METHOD),
+                               .data = word_in(copy, bytes, FRAME_DATA),
+                               .mark = word_in(copy, bytes, FRAME_NATIVE_STACK)};
+    const struct heap_frame *previous = copy->count ? &copy->frames[copy->count - 1] : NULL;
+    if (previous && frame.parent && frame.parent != previous->address)
+        frame.native_stack = IN_ANY_NATIVE_FRAME;
+    else
+        frame.native_stack =
+            previous && frame.mark == previous->mark - 1 ? previous->native_stack : frame.mark;
+    copy->frames[copy->count++] = frame;
+}
+
 static bool copy_fragment(struct heap_frames *copy, struct memory *heap, const struct fragment *fragment)
 {
     uint8_t bytes[FRAMES_IN_A_READ * FRAME_WORDS * sizeof(uint64_t)];
@@ -121,12 +141,7 @@ static bool copy_fragment(struct heap_frames *copy, struct memory *heap, const s
             copy->is_cut = true;
         }
         for (const uint8_t *frame = bytes; frame < bytes + size; frame += frame_size, address += frame_size)
-            copy->frames[copy->count++] =
-                (struct heap_frame){.address = address,
-                                    .parent = word_in(copy, frame, FRAME_PARENT),
-                                    .method = word_in(copy, frame, FRAME_METHOD),
-                                    .data = word_in(copy, frame, FRAME_DATA),
-                                    .native_stack = word_in(copy, frame, FRAME_NATIVE_STACK)};
+            add_frame(copy, frame, address);
     }
     return true;
 }

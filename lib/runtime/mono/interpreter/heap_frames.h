@@ -7,13 +7,14 @@
 
 #include "runtime/runtime.h"
 
-enum { MAX_HEAP_FRAMES = 4096, KNOWN_THREADS = 256 };
+enum { MAX_HEAP_FRAMES = 4096, KNOWN_THREADS = 256, IN_ANY_NATIVE_FRAME = 0 };
 
 struct heap_frame {
     uint64_t address, parent;
     uint64_t method;       /* Its InterpMethod. */
     uint64_t data;         /* Its locals and operands. */
-    uint64_t native_stack; /* A spot in the native frame that made it. */
+    uint64_t mark;         /* InterpFrame.native_stack_addr */
+    uint64_t native_stack; /* A spot in the native frame that made it; or IN_ANY_NATIVE_FRAME. */
 };
 
 struct heap_frames {

@@ -195,7 +195,7 @@ static enum expansion expand_from_heap(struct interpreter *interpreter, const st
         const struct heap_frame *frame = &heap->frames[interpreter->heap_frames_left - 1];
         if (frame->native_stack >= limit)
             break;
-        if (frame->native_stack >= walk->frames.items[index].sp)
+        if (frame->native_stack == IN_ANY_NATIVE_FRAME || frame->native_stack >= walk->frames.items[index].sp)
             is_whole = push_method(interpreter, frame->method, frames);
         interpreter->heap_frames_left = find_caller(heap, interpreter->heap_frames_left - 1);
     }
