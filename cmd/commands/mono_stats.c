@@ -35,6 +35,7 @@ struct watch {
     struct mono_stats shown; /* As of the last output. */
     bool has_shown, has_warned[AOT_POOL_COUNT];
     uint64_t start;
+    struct error *heap_error; /* Of the last count. */
 };
 
 static void release_exit(struct candidate *candidate)
@@ -64,7 +65,9 @@ static bool note_thread(struct target_listener *listener, const struct target_th
     struct process *process = thread->process;
     if (!process->observer && process->arch && !watch->chosen) {
         struct space *space = process->observer = space_create(process, watch->modules);
-        vector_push(&watch->candidates, {process, space, mono_monitor_create(space, terminal_warnings()),
+        vector_push(&watch->candidates, {.process = process,
+                                         .space = space,
+                                         .monitor = mono_monitor_create(space, terminal_warnings()),
                                          .awaits_exit_watch = process->launched && process->ops->watch_exit});
     }
     vector_for_each (candidate, &watch->candidates)
@@ -129,8 +132,13 @@ static bool poll_candidates(struct watch *watch, bool exact)
                                         : TRAMPOLINES_NOW_AND_THEN;
         candidate->has_met_debugger = false;
         if (candidate->process && (!watch->chosen || watch->chosen == candidate->monitor) &&
-            mono_monitor_poll(candidate->monitor, need))
+            mono_monitor_poll(candidate->monitor, need)) {
             watch->chosen = candidate->monitor;
+            if (need == TRAMPOLINES_NOW && options_has(watch->options, OPTION_HEAP)) {
+                error_destroy(watch->heap_error);
+                watch->heap_error = mono_monitor_count_heap(candidate->monitor);
+            }
+        }
         if (is_ending)
             release_exit(candidate);
         saw_runtime |= mono_monitor_saw_runtime(candidate->monitor);
@@ -169,6 +177,9 @@ static struct error *follow(struct watch *watch)
         bool saw_runtime = poll_candidates(watch, is_last || is_single || now >= next_output);
         if (options->pid && (watch->chosen ? is_single : !saw_runtime || now > watch->start + START_LIMIT))
             break;
+        if (options->pid && watch->heap_error && !mono_monitor_stats(watch->chosen)->heap.count &&
+            now > watch->start + START_LIMIT)
+            break;
         if (watch->chosen && !is_last && now >= next_output) {
             TRY(show(watch));
             next_output += ((now - next_output) / options->interval + 1) * options->interval;
@@ -192,6 +203,9 @@ static struct error *finish(struct watch *watch, int32_t pid)
     if (!watch->chosen)
         return error_create("%s was not seen to run Mono; 'unspool record' profiles any program",
                             options->command[0]);
+    if (options_has(options, OPTION_HEAP) && !mono_monitor_stats(watch->chosen)->heap.count)
+        return error_create("cannot count the heap of process %d: %s", pid,
+                            watch->heap_error ? watch->heap_error->message : "it ended too soon");
     bool ends_growth = watch->has_shown && !options_has(options, OPTION_JSON);
     TRY(show(watch));
     if (ends_growth) {
@@ -230,6 +244,7 @@ static struct error *run(const struct options *options, int *status)
         drop_candidate(candidate);
     vector_deinit(&watch.candidates);
     mono_stats_deinit(&watch.shown);
+    error_destroy(watch.heap_error);
     module_set_destroy(watch.modules);
     if (!error && options->command)
         *status = signals_wait_for_command(pid, false);
@@ -242,7 +257,8 @@ const struct command mono_stats_command = {
     .summary = "Show Mono's trampolines by type, and its JIT, AOT and GC counters",
     .details =
         "It reads them from the live process, and runs no code in it. For a command, they are the last\n"
-        "values before it ended. --json has every counter of 'mono --stats', with times in milliseconds.",
-    .options = OPTION_PID | OPTION_COMMAND | OPTION_DURATION | OPTION_INTERVAL | OPTION_JSON,
+        "values before it ended. --json has every counter of 'mono --stats', with times in milliseconds.\n"
+        "--heap adds the objects and bytes of each class, garbage that is not yet collected included.",
+    .options = OPTION_PID | OPTION_COMMAND | OPTION_DURATION | OPTION_INTERVAL | OPTION_JSON | OPTION_HEAP,
     .run = run,
 };

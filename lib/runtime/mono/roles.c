@@ -23,7 +23,12 @@ const struct role_rule mono_role_rules[] = {
     {"major_finish_collection", NAME_NATIVE, ROLE_GC},
     {"suspend_signal_handler", NAME_NATIVE, ROLE_GC},
     {"mono_thread_info_wait_for_resume", NAME_NATIVE, ROLE_GC},
-    {"GC_try_to_collect_inner", NAME_NATIVE, ROLE_GC},
+    /* Boehm's functions, but for those that start threads. It sweeps as it allocates. */
+    {"GC_*collect*", NAME_NATIVE, ROLE_GC},
+    {"GC_*mark*", NAME_NATIVE, ROLE_GC},
+    {"GC_*alloc*", NAME_NATIVE, ROLE_GC},
+    {"GC_*reclaim*", NAME_NATIVE, ROLE_GC},
+    {"GC_suspend_handler*", NAME_NATIVE, ROLE_GC},
     {"SGen worker", NAME_THREAD, ROLE_GC},
     /* Managed code calls these to wait at a safepoint, and when its allocation buffer is used up. */
     {"*__icall_wrapper*_mono_threads_state_poll*", NAME_MANAGED, ROLE_GC},

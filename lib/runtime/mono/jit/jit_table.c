@@ -84,8 +84,7 @@ static uint64_t root_domain(const struct jit_tables *tables)
     return remote_pointer(tables->remote, tables->layout->root_domain);
 }
 
-/* 0 where the list is not that long. */
-static uint32_t domain_count(const struct jit_tables *tables)
+uint32_t jit_tables_domain_count(const struct jit_tables *tables)
 {
     struct remote *remote = tables->remote;
     remote->failed = false;
@@ -96,8 +95,7 @@ static uint32_t domain_count(const struct jit_tables *tables)
     return remote->failed ? 0 : count;
 }
 
-/* The root domain is the first. 0 for a free slot. */
-static uint64_t domain_at(const struct jit_tables *tables, uint32_t index)
+uint64_t jit_tables_domain_at(const struct jit_tables *tables, uint32_t index)
 {
     struct remote *remote = tables->remote;
     remote->failed = false;
@@ -107,7 +105,7 @@ static uint64_t domain_at(const struct jit_tables *tables, uint32_t index)
 bool jit_tables_locate(struct jit_tables *tables)
 {
     uint64_t root = root_domain(tables);
-    if (!root || !domain_count(tables) || domain_at(tables, 0) != root)
+    if (!root || !jit_tables_domain_count(tables) || jit_tables_domain_at(tables, 0) != root)
         return false;
     for (tables->table_offset = 0; tables->table_offset < MAX_DOMAIN_SIZE;
          tables->table_offset += tables->remote->word) {
@@ -164,8 +162,8 @@ static bool find_in_table(const struct jit_tables *tables, const struct table *t
 
 bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct jit_info *info)
 {
-    for (uint32_t index = 0, count = domain_count(tables); index < count; index++) {
-        uint64_t domain = domain_at(tables, index);
+    for (uint32_t index = 0, count = jit_tables_domain_count(tables); index < count; index++) {
+        uint64_t domain = jit_tables_domain_at(tables, index);
         struct table table;
         if (domain && read_table(tables, domain, &table) && find_in_table(tables, &table, address, info)) {
             info->in_root_domain = index == 0;
@@ -178,8 +176,8 @@ bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct j
 
 bool jit_tables_has_code_in(const struct jit_tables *tables, uint64_t start, uint64_t end)
 {
-    for (uint32_t index = 0, count = domain_count(tables); index < count; index++) {
-        uint64_t domain = domain_at(tables, index);
+    for (uint32_t index = 0, count = jit_tables_domain_count(tables); index < count; index++) {
+        uint64_t domain = jit_tables_domain_at(tables, index);
         struct table table;
         struct jit_info next = {0};
         if (domain && read_table(tables, domain, &table))
@@ -224,10 +222,10 @@ static bool visit_table(const struct jit_tables *tables, const struct table *tab
 bool jit_tables_visit(const struct jit_tables *tables, jit_info_callback *callback, void *context)
 {
     struct visit visit = {.callback = callback, .context = context};
-    uint32_t count = domain_count(tables);
-    bool whole = count && domain_at(tables, 0);
+    uint32_t count = jit_tables_domain_count(tables);
+    bool whole = count && jit_tables_domain_at(tables, 0);
     for (uint32_t index = 0; index < count && whole && !visit.stopped; index++) {
-        uint64_t domain = domain_at(tables, index);
+        uint64_t domain = jit_tables_domain_at(tables, index);
         struct table table;
         visit.in_root_domain = index == 0;
         /* Another domain may be half made, or half gone. */

@@ -28,6 +28,11 @@ enum { JIT_INFO_FROM_AOT = 1 << 21, JIT_INFO_TRAMPOLINE = 1 << 28 };
 /* Returns false to stop. */
 typedef bool jit_info_callback(void *context, const struct jit_info *info);
 
+/* 0 where the list of domains is not as long as it says. */
+uint32_t jit_tables_domain_count(const struct jit_tables *tables);
+/* The root domain is the first. 0 for a free slot. */
+uint64_t jit_tables_domain_at(const struct jit_tables *tables, uint32_t index);
+
 /* Sets table_offset. False until the runtime has started, and where no field leads to a table. */
 bool jit_tables_locate(struct jit_tables *tables);
 bool jit_tables_find(const struct jit_tables *tables, uint64_t address, struct jit_info *info);

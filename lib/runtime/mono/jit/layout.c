@@ -11,8 +11,8 @@ static struct error *strange_accessor(const char *name)
     return error_create("%s is missing or is not the accessor that was expected", name);
 }
 
-static struct error *find_field(const struct mono_binary *binary, const char *name, unsigned size,
-                                uint32_t *offset)
+struct error *mono_layout_find_field(const struct mono_binary *binary, const char *name, unsigned size,
+                                     uint32_t *offset)
 {
     struct accessor accessor;
     mono_binary_accessor(binary, name, &accessor);
@@ -87,10 +87,10 @@ static struct error *read_wrapper_names(const struct mono_binary *binary, struct
 static struct error *find_image_fields(const struct mono_binary *binary, struct mono_layout *layout)
 {
     unsigned word = binary->process->arch->word_size;
-    TRY(find_field(binary, "mono_class_get_image", word, &layout->class_image));
-    TRY(find_field(binary, "mono_image_get_filename", word, &layout->image_path));
-    TRY(find_field(binary, "mono_image_get_name", word, &layout->image_name));
-    return find_field(binary, "mono_image_get_guid", word, &layout->image_guid);
+    TRY(mono_layout_find_field(binary, "mono_class_get_image", word, &layout->class_image));
+    TRY(mono_layout_find_field(binary, "mono_image_get_filename", word, &layout->image_path));
+    TRY(mono_layout_find_field(binary, "mono_image_get_name", word, &layout->image_name));
+    return mono_layout_find_field(binary, "mono_image_get_guid", word, &layout->image_guid);
 }
 
 struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_layout *layout)
@@ -99,16 +99,16 @@ struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_l
     *layout = (struct mono_layout){.type_by_reference = BY_REFERENCE_SINCE_6};
     TRY(find_root_domain(binary, layout));
     TRY(find_domain_list(binary, layout));
-    TRY(find_field(binary, "mono_jit_info_get_code_start", word, &layout->info_start));
-    TRY(find_field(binary, "mono_jit_info_get_code_size", 4, &layout->info_size));
-    TRY(find_field(binary, "mono_method_get_class", word, &layout->method_class));
-    TRY(find_field(binary, "mono_method_get_name", word, &layout->method_name));
-    TRY(find_field(binary, "mono_class_get_nesting_type", word, &layout->class_outer));
-    TRY(find_field(binary, "mono_class_get_name", word, &layout->class_name));
-    TRY(find_field(binary, "mono_class_get_namespace", word, &layout->class_namespace));
+    TRY(mono_layout_find_field(binary, "mono_jit_info_get_code_start", word, &layout->info_start));
+    TRY(mono_layout_find_field(binary, "mono_jit_info_get_code_size", 4, &layout->info_size));
+    TRY(mono_layout_find_field(binary, "mono_method_get_class", word, &layout->method_class));
+    TRY(mono_layout_find_field(binary, "mono_method_get_name", word, &layout->method_name));
+    TRY(mono_layout_find_field(binary, "mono_class_get_nesting_type", word, &layout->class_outer));
+    TRY(mono_layout_find_field(binary, "mono_class_get_name", word, &layout->class_name));
+    TRY(mono_layout_find_field(binary, "mono_class_get_namespace", word, &layout->class_namespace));
     TRY(find_class_type(binary, layout));
-    TRY(find_field(binary, "mono_signature_get_param_count", 2, &layout->signature_count));
-    TRY(find_field(binary, "mono_type_get_type", 1, &layout->type_kind));
+    TRY(mono_layout_find_field(binary, "mono_signature_get_param_count", 2, &layout->signature_count));
+    TRY(mono_layout_find_field(binary, "mono_type_get_type", 1, &layout->type_kind));
     /* The fields that have no accessor are found from these, so they must stand in the known order. */
     if (layout->info_size != layout->info_start + word + 4 ||
         layout->method_name != layout->method_class + 2 * word || layout->signature_count != word ||

@@ -23,5 +23,8 @@ struct mono_layout {
 
 enum { BY_REFERENCE_SINCE_6 = 1 << 1, BY_REFERENCE_BEFORE_6 = 1 << 6 };
 
+/* The offset of the field of that size which an exported accessor loads. */
+struct error *mono_layout_find_field(const struct mono_binary *binary, const char *name, unsigned size,
+                                     uint32_t *offset);
 /* The error says what was not as expected. */
 struct error *mono_layout_derive(const struct mono_binary *binary, struct mono_layout *layout);

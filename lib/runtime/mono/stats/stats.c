@@ -8,6 +8,7 @@
 
 /* A count is followed by a rest this many times as long. */
 enum { REST_FACTOR = 20 };
+enum { HEAP_ATTEMPTS = 3 };
 /* A launched runtime is checked while it may be starting or shutting down, so a mismatch counts only once it
  * has lasted.
  */
@@ -26,6 +27,7 @@ struct mono_monitor {
     bool has_layout, has_tables, has_given_up, has_polled, saw_runtime;
     uint64_t first_mismatch, next_search, next_count, counted_state;
     int64_t methods_at_search;
+    struct string_table class_names;
     struct mono_stats stats;
 };
 
@@ -48,6 +50,7 @@ void mono_monitor_destroy(struct mono_monitor *monitor)
     mono_counters_deinit(&monitor->counters);
     mono_reader_deinit(&monitor->reader);
     mono_stats_deinit(&monitor->stats);
+    string_table_deinit(&monitor->class_names);
     free(monitor);
 }
 
@@ -221,6 +224,37 @@ bool mono_monitor_poll(struct mono_monitor *monitor, enum trampoline_need need)
     return true;
 }
 
+static int64_t count_collections(struct mono_monitor *monitor)
+{
+    struct remote *remote = &monitor->reader.remote;
+    remote_refresh(remote);
+    return mono_counter_read(mono_counters_find(&monitor->counters, MONO_COUNTER_MINOR_COUNT), remote) +
+           mono_counter_read(mono_counters_find(&monitor->counters, MONO_COUNTER_MAJOR_COUNT), remote);
+}
+
+/* A collection moves objects from under the count, so it is repeated in the hope of a quiet moment. */
+struct error *mono_monitor_count_heap(struct mono_monitor *monitor)
+{
+    if (!monitor->has_tables)
+        return error_create("its tables cannot be read");
+    struct error *error = NULL;
+    for (int attempt = 0; attempt < HEAP_ATTEMPTS; attempt++) {
+        error_destroy(error);
+        int64_t collections = count_collections(monitor);
+        class_count_vector counts = {0};
+        error = heap_histogram_count(&monitor->binary, &monitor->reader, &monitor->class_names, &counts);
+        if (error || !mono_reader_is_running(&monitor->reader)) {
+            vector_deinit(&counts);
+            continue;
+        }
+        vector_deinit(&monitor->stats.heap);
+        monitor->stats.heap = counts;
+        if (count_collections(monitor) == collections)
+            break;
+    }
+    return error;
+}
+
 const struct mono_stats *mono_monitor_stats(const struct mono_monitor *monitor)
 {
     return monitor->has_polled ? &monitor->stats : NULL;
@@ -246,6 +280,8 @@ void mono_stats_copy(struct mono_stats *copy, const struct mono_stats *stats)
         vector_push(&copy->counters, *value);
     vector_for_each (count, &stats->trampolines)
         vector_push(&copy->trampolines, *count);
+    vector_for_each (count, &stats->heap)
+        vector_push(&copy->heap, *count);
     memcpy(copy->pools, stats->pools, sizeof copy->pools);
     copy->has_pools = stats->has_pools;
 }
@@ -254,4 +290,5 @@ void mono_stats_deinit(struct mono_stats *stats)
 {
     vector_deinit(&stats->counters);
     vector_deinit(&stats->trampolines);
+    vector_deinit(&stats->heap);
 }

@@ -1,6 +1,7 @@
 /* A live Mono's counters, trampolines and AOT pools, read with no code run in it. */
 #pragma once
 
+#include "runtime/mono/heap/histogram.h"
 #include "runtime/mono/stats/counters.h"
 #include "runtime/mono/stats/trampolines.h"
 
@@ -21,6 +22,7 @@ struct mono_stats {
     trampoline_count_vector trampolines;
     struct mono_pool pools[AOT_POOL_COUNT];
     bool has_pools;
+    class_count_vector heap; /* Empty until it has been counted. The names last as long as the monitor. */
 };
 
 struct mono_monitor;
@@ -33,6 +35,8 @@ enum trampoline_need { TRAMPOLINES_NOT_NEEDED, TRAMPOLINES_NOW_AND_THEN, TRAMPOL
 
 /* Reads what has changed. False where the process has no Mono that has started, or no longer has. */
 bool mono_monitor_poll(struct mono_monitor *monitor, enum trampoline_need need);
+/* Call after a poll that has succeeded. */
+struct error *mono_monitor_count_heap(struct mono_monitor *monitor);
 /* NULL until a poll has succeeded. */
 const struct mono_stats *mono_monitor_stats(const struct mono_monitor *monitor);
 /* Whether any poll has seen the runtime's file mapped. */
