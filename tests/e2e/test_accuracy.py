@@ -1,51 +1,114 @@
 """Shares and counts against the CPU time that a program measures for itself."""
-import math
+import json
 import re
 import resource
 import time
 
 import pytest
-from harness import UNSPOOL, Folded, build, record, wait_until
-from native import is_sampling, thread_states
+import tools
+from harness import NOBODY, UNSPOOL, Folded, build, record, unspool, wait_until
+from native import is_sampling, publish, shapes, thread_states
+from policy import expect
 
-PARTS = ("sixty", "thirty", "ten")
+# The kernel divides user from system time by 250 samples a second, so three points need a long run.
+SECONDS, POINTS = (8, 0.03) if tools.ALL_VERSIONS else (1.2, 0.05)
+RATE = 1999
+WORKLOADS = {
+    "calls": ["root", "user", "ptrace"], "syncs 4": ["user", "ptrace"], "faults": ["user", "ptrace"],
+    "naps": ["ptrace"], "naps 6": ["root", "user"], "threads": ["root", "ptrace"], "children": ["ptrace"],
+}
+if tools.ALL_VERSIONS:
+    WORKLOADS = {name: ["root", "user", "ptrace"] for name in [*WORKLOADS, "calls 6"]}
 
 
-def measure(engine, rate, *arguments):
-    profile = record(engine, "-r", rate, "--", build("native/split.c"), *arguments)
-    used = [int(number) / 1e6 for number in re.search(r"used (\d+) (\d+) (\d+)", profile.summary).groups()]
-    return profile, used
+def measure(way, folder, workload, seconds=SECONDS, rate=RATE):
+    """The profile, and the true shares of three functions. Checks the total against the tree's CPU time."""
+    tool, program = publish(folder, build("native/shares.c"))
+    kind, *count = workload.split()
+    profile = record("-r", rate, "--engine", "ptrace" if way == "ptrace" else "auto", "--", program, kind, seconds,
+                     *count, prefix=[] if way == "root" else NOBODY, program=tool, cwd=folder)
+    *used, total = map(int, re.search(r"used (\d+) (\d+) (\d+) of (\d+)", profile.summary).groups())
+    counted = profile.total + profile.unsampled
+    expect(counted == pytest.approx(total * rate / 1e6, rel=0.05), f"{counted} samples for {total} us")
+    assert profile.total and bool(profile.unsampled) == ("is [unsampled]" in profile.summary)
+    return profile, [part / total for part in used]
 
 
-def assert_shares(profile, used, samples):
-    counts = [profile.count(part) for part in PARTS]
-    for count, seconds in zip(counts, used):
-        share = seconds / sum(used)
-        assert count / sum(counts) == pytest.approx(share, abs=4.5 * math.sqrt(share * (1 - share) / samples)), profile
+def expect_shares(profile, truths, points=POINTS):
+    for name, truth in zip(("first", "second", "third"), truths):
+        share = profile.count(lambda stack: any(frame.startswith(name) for frame in stack)) / (
+            profile.total + profile.unsampled)
+        expect(abs(share - truth) < points, f"{name} has {share:.3f} for {truth:.3f}\n{profile.summary}")
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("mode, rate, seconds, threads, spread", [
-    ("steady", 999, 1, 1, 1), ("beat", 100, 3, 1, 1), ("kernel", 999, 1, 1, 1), ("naps", 999, 0.8, 1, 2),
-    ("steady", 199, 4, 8, 3),
-])
-def test_a_known_split(engine, mode, rate, seconds, threads, spread):
-    """`spread` allows for samples that stand for several periods, as when threads wait for a core."""
-    profile, used = measure(engine, rate, mode, seconds, threads)
-    assert_shares(profile, used, rate * seconds / spread)
-    assert sum(map(profile.count, PARTS)) == pytest.approx(sum(used) * rate, rel=0.1)
+@pytest.mark.parametrize("workload, way", [(name, way) for name, ways in WORKLOADS.items() for way in ways])
+def test_time_goes_to_the_code_that_used_it(public_path, workload, way):
+    # A brief process's start and end count as its user time, of which its own code then gets a part.
+    expect_shares(*measure(way, public_path, workload), POINTS + 0.02 * (workload == "children"))
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("mode", ["threads", "children"])
-def test_work_of_short_lived_threads_and_children_is_counted(engine, mode):
-    profile, used = measure(engine, 999, mode, 1, 1)
-    assert_shares(profile, used, 250)
-    assert profile.total == pytest.approx(sum(used) * 999, rel=0.2)
+@pytest.mark.parametrize("way", ["root", "ptrace"])
+def test_a_pool_of_500_threads_that_take_turns(public_path, way):
+    profile, truths = measure(way, public_path, "pool 500", 2.5 * SECONDS, 199)
+    expect_shares(profile, truths, 2 * POINTS)
+    assert "hardly used a CPU" not in profile.summary
+
+
+@pytest.mark.parametrize("way", ["root", "ptrace"])
+def test_programs_too_brief_to_be_sampled_are_counted(public_path, way):
+    profile, _ = measure(way, public_path, "programs", 0.8, 99)
+    expect(re.search(r"\d\.\d% of the time \(\d+ ms\) is \[unsampled\].* briefly", profile.summary), profile.summary)
+
+
+@pytest.mark.alone
+def test_work_in_step_with_the_rate(engine):
+    profile = record(engine, "-r100", "--", build("native/split.c"), "beat", 3, 1)
+    used = list(map(int, re.search(r"used (\d+) (\d+) (\d+)", profile.summary).groups()))
+    for name, part in zip(("sixty", "thirty", "ten"), used):
+        truth = part / sum(used)
+        expect(abs(profile.share(name) - truth) < 3 * (truth * (1 - truth) / 300) ** 0.5, profile)
+
+
+def test_a_deep_stack_is_never_joined_to_the_outer_frames_of_another(engine):
+    profile = record(engine, "-r2999", "--", build("native/two_ways.c"), "deep", 0.7)
+    for stack in profile.stacks:
+        for name in ("often", "seldom"):
+            assert f"{name}_leaf" not in stack or stack.count("descend") == 5 and name in stack, stack
+    assert profile.count("often_leaf")
+
+
+def test_a_deep_steady_stack_needs_stops_only_at_first(spawn):
+    target = spawn(shapes(), "deep", 100, 3000, ready=True)
+    profile = record("--engine=perf", "-r999", "-d1.5", "-p", target.pid)
+    stops = int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", open(f"/proc/{target.pid}/status").read())[1])
+    assert profile.count(lambda stack: stack.count("recurse") == 3000) == profile.total > 0
+    expect(stops < 500, f"{stops} stops for {profile.total} samples")
+
+
+def test_a_waits_name_and_its_stack_are_from_one_moment():
+    profile = record("--engine=ptrace", "-mwall", "-r1999", "--", build("native/two_ways.c"), "waits", 1)
+    for stack in profile.stacks:
+        for call in ("poll", "futex"):
+            assert stack[-1] != f"[{call}]" or f"in_{call}" in stack or stack[1] == "[truncated]", stack
+    assert profile.count("[poll]") and profile.count("[futex]")
+
+
+def test_a_dump_lists_each_thread_once_while_another_unspool_samples(spawn):
+    target = spawn(build("native/crowd.c"), 2, ready=True)
+    sampler = spawn(UNSPOOL, "record", "--engine=ptrace", "-q", "-r4999", "-p", target.pid)
+    wait_until(lambda: is_sampling(sampler))
+    for _ in range(12):
+        threads = json.loads(unspool("dump", "--json", "-p", target.pid).stdout)["threads"]
+        assert len({thread["id"] for thread in threads}) == len(threads) == 4
+    sampler.terminate()
+    assert Folded(sampler.communicate(timeout=30)[0]).count("busy")
 
 
 def test_no_children_and_thread_filters(spawn):
-    assert not record("-r999", "--no-children", "--", build("native/split.c"), "children", 0.2, 1).count("sixty")
+    profile = record("-r999", "--no-children", "--", build("native/shares.c"), "children", 0.2)
+    assert profile.count("second") and not profile.count("first")
     target = spawn(build("native/crowd.c"), 2, ready=True)
     wait_until(lambda: thread_states(target.pid).count("S") == 3)
     for patterns, names in ((["main"], {"crowd"}), (["sl*", "busy"], {"sleeper", "busy"}), ([target.pid], {"crowd"})):
@@ -64,9 +127,10 @@ def test_1000_sleepers_with_1024_files(spawn, engine):
     target.stdin.flush()
     time.sleep(1.5)
     profiler.terminate()
-    profile = Folded(profiler.communicate()[0])
+    profile = Folded(profiler.communicate(timeout=60)[0])
     ticks = profile.count("crowd")
     assert profile.whole_share() == 1
-    assert profile.count("sleeper") == pytest.approx(1000 * ticks, rel=0.05)
-    assert profile.count("busy") == pytest.approx(ticks, rel=0.1)
-    assert 4 * ticks < profile.count("second_wait") < 10 * ticks
+    assert ticks and profile.count("busy")
+    expect(profile.count("sleeper") == pytest.approx(1000 * ticks, rel=0.05), profile)
+    expect(profile.count("busy") == pytest.approx(ticks, rel=0.1), profile)
+    expect(4 * ticks < profile.count("second_wait") < 10 * ticks, profile)

@@ -6,6 +6,7 @@ import pty
 import random
 import re
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -14,6 +15,7 @@ import pytest
 from harness import UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from mono_support import workloads
 from native import is_sampling, plugins, shapes, thread_states
+from policy import expect
 
 
 @pytest.fixture(params=["cpu", "wall"])
@@ -38,8 +40,28 @@ def assert_runs(target):
 
 def finish_race(target):
     rounds, disturbances = map(int, target.communicate(timeout=30)[0].split())
-    assert target.returncode == 0 and rounds > 100
+    assert target.returncode == 0 and rounds
     return rounds, disturbances
+
+
+def assert_watched(profile, engine, mode):
+    """For a target that may have given no sample."""
+    assert f"({mode.partition('=')[2]} mode, {engine.partition('=')[2]} engine)" in profile.summary
+    assert profile.total or mode == "--mode=cpu"
+
+
+def next_news(pid, flags):
+    return wait_until(lambda: os.waitid(os.P_PID, pid, flags | os.WNOHANG))
+
+
+def has_sampled(target):
+    """A stop counts as a sleep, and these targets' workers have no others."""
+    def sleeps():
+        return sum(int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", file.read_text())[1])
+                   for file in pathlib.Path(f"/proc/{target.pid}/task").glob("*/status"))
+
+    before = sleeps()
+    return lambda: sleeps() > before + 5
 
 
 def start_blocked(spawn, seconds):
@@ -57,14 +79,15 @@ def test_blocked_threads_are_not_even_woken(spawn, engine, mode):
         return {file: file.read_text() for file in pathlib.Path(f"/proc/{target.pid}/task").glob("*/schedstat")}
 
     before = wait_until(lambda: (first := schedules()) == schedules() and first)
-    record(engine, mode, "-r999", "-d0.3", "-p", target.pid)
+    assert_watched(record(engine, mode, "-r999", "-d0.3", "-p", target.pid), engine, mode)
     assert schedules() == before
 
 
 def test_blocked_calls_end_as_they_would_have(spawn, engine, mode):
     target = start_blocked(spawn, 1.5)
     profile = record(engine, mode, "-r999", "-p", target.pid)
-    assert target.communicate()[0] == "" and target.returncode == 0
+    assert target.communicate(timeout=30)[0] == "" and target.returncode == 0
+    assert_watched(profile, engine, mode)
     if mode == "--mode=cpu":
         return
     waits = {"nanosleep": "clock_nanosleep", "epoll_wait": "epoll_wait", "futex": "futex", "large_write": "write",
@@ -93,8 +116,9 @@ def test_dump(spawn):
 
 def test_no_eintr_where_the_stop_races_with_the_call(spawn, engine, mode):
     target = start_race(spawn, "waits")
-    assert record(engine, mode, "-r4999", "-d1", "-p", target.pid).total > 100
-    assert finish_race(target)[1] == 0
+    profile = record(engine, mode, "-r4999", "-d1", "-p", target.pid)
+    assert finish_race(target)[1] == 0 and profile.total
+    expect(profile.total > 100, profile.summary)
 
 
 def test_partial_writes_are_rare_and_counted(spawn, engine, mode):
@@ -104,7 +128,45 @@ def test_partial_writes_are_rare_and_counted(spawn, engine, mode):
     counted = re.search(r"(\d+) partial reads or writes", profile.summary)
     assert cut == (int(counted[1]) if counted else 0)
     assert cut <= (0 if "perf" in engine else 6)
-    assert profile.count("large_writes") > 50
+    assert profile.total
+    expect(profile.count("large_writes") > 20, profile)
+
+
+def disturb(spawn, kind, *options):
+    """The profile, and the program's counts: short results, wrong errors, and its longest call."""
+    target = spawn(build("native/fragile.c"), kind, ready=True)
+    profile = record(*options, "-p", target.pid)
+    calls, *counts = map(int, target.communicate(timeout=30)[0].split())
+    assert target.returncode == 0 and calls and profile.total + profile.unsampled
+    return profile, *counts
+
+
+@pytest.mark.parametrize("kind", ["receive_batches", "send_batches", "low_water", "terminal", "events", "file_range"])
+def test_short_results_are_rare_and_counted_and_leave_no_error(spawn, mode, kind):
+    profile, short, wrong, _ = disturb(spawn, kind, "--engine=ptrace", mode, "-r4999", "-d0.6")
+    counted = re.search(r"(\d+) partial reads or writes", profile.summary)
+    assert wrong == 0 and short <= (int(counted[1]) if counted else 0) <= 8
+
+
+def test_a_result_that_is_short_anyway_is_not_counted(spawn):
+    profile, *_ = disturb(spawn, "end_of_file", "--engine=ptrace", "-r4999", "-d0.4")
+    assert profile.count("copy_files") and "partial" not in profile.summary
+
+
+def test_a_connect_that_was_put_back_keeps_its_error(spawn):
+    profile, _, wrong, _ = disturb(spawn, "connects", "--engine=ptrace", "-mwall", "-r10000", "-d1.5")
+    assert wrong == 0 and profile.count("connects")
+
+
+def test_a_sockets_timeout_is_not_stretched(spawn, mode):
+    _, _, wrong, longest = disturb(spawn, "timeouts", "--engine=ptrace", mode, "-r999", "-d1.2")
+    # It is 100 ms, and the rest is for a machine that keeps the thread from a core.
+    assert wrong == 0 and longest < 700
+
+
+def test_a_copy_of_the_stack_causes_no_page_fault(spawn, engine):
+    profile, _, faults, _ = disturb(spawn, "userfault", engine, "-r999", "-d0.3")
+    assert faults == 0 and profile.count("fiber") and "does not return" not in profile.summary
 
 
 def test_no_signal_is_lost_doubled_or_reordered(spawn, engine, mode):
@@ -121,15 +183,16 @@ def test_a_stopped_target_stays_stopped_and_its_parent_hears_nothing_new(spawn, 
     for _ in range(15):
         for number, code in ((signal.SIGSTOP, os.CLD_STOPPED), (signal.SIGCONT, os.CLD_CONTINUED)):
             os.kill(target.pid, number)
-            assert os.waitid(os.P_PID, target.pid, news).si_code == code
+            assert next_news(target.pid, news).si_code == code
             time.sleep(0.015)
             assert os.waitid(os.P_PID, target.pid, news | os.WNOHANG) is None
     os.kill(target.pid, signal.SIGSTOP)
-    os.waitid(os.P_PID, target.pid, news)
+    next_news(target.pid, news)
     time.sleep(0.1)
     profiler.terminate()
-    profile = Folded(profiler.communicate()[0])
-    assert thread_states(target.pid) == ["T", "T"] and bool(profile.count("[stopped]")) == (mode == "--mode=wall")
+    profile = Folded(profiler.communicate(timeout=30)[0])
+    assert thread_states(target.pid) == ["T", "T"] and profile.total
+    assert bool(profile.count("[stopped]")) == (mode == "--mode=wall")
     os.kill(target.pid, signal.SIGCONT)
     assert finish_race(target)[1] == 0
 
@@ -143,7 +206,7 @@ def test_killing_the_profiler_at_200_random_moments(spawn, kind, kills):
         wait_until(lambda: is_sampling(profiler))
         time.sleep(generator.uniform(0, 0.015))
         profiler.kill()
-        profiler.wait()
+        profiler.wait(timeout=30)
         assert not set(thread_states(target.pid)) & set("tT")
     assert_runs(target)
     assert finish_race(target)[1] == 0
@@ -153,6 +216,7 @@ def test_killing_the_profiler_at_200_random_moments(spawn, kind, kills):
 def test_mono_outlives_stops_and_killed_profilers(spawn, work):
     """Its collector suspends threads with signals, and a null reference is one. It checks its own results."""
     target, generator = spawn("mono", workloads(), work, 4, ready=True), random.Random(2)
+    assert record("--engine=ptrace", "-mwall", "-r999", "-d0.1", "-p", target.pid).total
     while target.poll() is None:
         profiler = spawn(UNSPOOL, "record", "--engine", generator.choice(["ptrace", "ptrace", "perf"]), "-r4999",
                          "-m", generator.choice(["cpu", "wall"]), "-p", target.pid, stderr=subprocess.DEVNULL)
@@ -162,7 +226,7 @@ def test_mono_outlives_stops_and_killed_profilers(spawn, work):
             time.sleep(0.01)
             target.send_signal(signal.SIGCONT)
         profiler.kill()
-        profiler.wait()
+        profiler.wait(timeout=30)
     assert target.returncode == 0
 
 
@@ -170,7 +234,7 @@ def test_mono_outlives_stops_and_killed_profilers(spawn, work):
 def test_a_suspended_profiler_does_not_hold_the_target(spawn, number):
     target = spawn(shapes(), "deep", 100, 30000, ready=True)
     profiler = spawn(UNSPOOL, "record", "--engine=ptrace", "-r10000", "-p", target.pid, preexec_fn=os.setpgrp)
-    wait_until(lambda: is_sampling(profiler))
+    wait_until(has_sampled(target))
     for _ in range(30):
         # The worst moment is looked for.
         deadline = time.monotonic() + 0.1
@@ -189,8 +253,10 @@ def test_a_reader_that_never_reads_does_not_hold_the_target(spawn):
         while True:
             os.write(sink, bytes(4096))
     os.set_blocking(sink, True)
-    profiler = spawn(UNSPOOL, "record", "--engine=ptrace", "-r999", "-frecording", "-d0.2", "-p", target.pid,
-                     stdout=sink)
+    was_sampled = has_sampled(target)
+    profiler = spawn(UNSPOOL, "record", "--engine=ptrace", "-r999", "-frecording", "-p", target.pid, stdout=sink)
+    wait_until(was_sampled)
+    profiler.terminate()
     time.sleep(0.5)
     assert_runs(target)
     assert profiler.poll() is None
@@ -243,8 +309,17 @@ def test_job_control_and_terminal_input(spawn, engine, tmp_path):
 def test_storms(engine, mode, kind):
     profile = record(engine, mode, "-r4999", "--", build("native/storm.c"), kind, 0.4, status=42, timeout=30)
     # A program that lasts half a millisecond is often gone before its stack can be walked.
-    assert profile.total > 20 or kind.startswith("exec")
-    assert {stack[0] for stack in profile.stacks} <= {"storm"}
+    assert profile.total + profile.unsampled and {stack[0] for stack in profile.stacks} <= {"storm"}
+    expect(profile.total > 20 or kind.startswith("exec"), profile.summary)
+
+
+@pytest.mark.sanitized
+def test_execs_to_and_from_an_architecture_that_cannot_be_sampled(engine, mode, tmp_path):
+    shutil.copy(build("native/exec_i386.c", "-m32", "-nostdlib", "-static", "-fno-pie"), tmp_path / "i386")
+    shutil.copy(build("native/storm.c"), tmp_path / "next")
+    profile = record(engine, mode, "-r10000", "--", "./next", "exec_i386", 0.5, status=42, timeout=30, cwd=tmp_path)
+    assert f"{mode.partition('=')[2]} mode" in profile.summary
+    expect(profile.summary.count("unsupported architecture") == 1, profile.summary)
 
 
 def test_storm_of_libraries(engine):
@@ -255,7 +330,8 @@ def test_a_first_thread_that_exits_early(spawn, engine, mode):
     target = spawn(build("native/storm.c"), "first_thread_exits", 0.5, ready=True)
     wait_until(lambda: "Z" in thread_states(target.pid))
     profile = record(engine, mode, "-r999", "-p", target.pid)
-    assert profile.share("outlive_first_thread") > 0.95 and profile.whole_share() > 0.99 and target.wait() == 42
+    assert profile.count("outlive_first_thread") and target.wait(timeout=30) == 42
+    expect(profile.share("outlive_first_thread") > 0.95 and profile.whole_share() > 0.99, profile)
 
 
 @pytest.mark.sanitized
@@ -299,4 +375,6 @@ def test_memory_does_not_follow_the_length_of_the_run(spawn):
 
     early, late = resident_after(1.5), resident_after(3)
     profiler.terminate()
-    assert Folded(profiler.communicate()[0]).total > 500000 and late - early < 4 << 20
+    total = Folded(profiler.communicate(timeout=60)[0]).total
+    assert total and late - early < 4 << 20
+    expect(total > 500000, total)

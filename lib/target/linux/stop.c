@@ -46,7 +46,8 @@ static bool stop_and_copy(struct linux_target *target, struct thread *thread, st
     struct hold hold = {.process = process,
                         .pid = process->process.pid,
                         .tid = thread->base.id,
-                        .is_own_child = thread->traced->is_own_child};
+                        .is_own_child = thread->traced->is_own_child,
+                        .transfers = thread->guard.transfers};
     struct target_listener *listener = target->options.listener;
     bool shares_our_core = thread->core.state != ON_CORE && thread->stat.processor == sched_getcpu();
     if (!hold_begin(&target->holder, &hold, !shares_our_core, &stop->thread)) {
@@ -76,7 +77,7 @@ static bool stop_and_copy(struct linux_target *target, struct thread *thread, st
     listener->paused(listener, hold.end - (was_soon ? hold.start : stop->time));
     thread->traced->refused_since = 0;
     core_state_note_stop(target, thread, stop->was_prompt);
-    guard_note_stop(target, thread, &stop->thread);
+    guard_note_stop(target, thread, &stop->thread, &hold);
     thread_note_call(thread, &stop->thread.call,
                      stop->thread.registers.value[process->process.arch->stack_pointer]);
     return is_accepted;

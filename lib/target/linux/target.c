@@ -220,6 +220,8 @@ static struct target_statistics statistics_of(struct target *base)
     struct target_statistics statistics = target->statistics;
     statistics.engine = target->perf ? "perf" : "ptrace";
     statistics.restarted_calls = target->holder.restarted_calls;
+    statistics.partial_transfers = target->holder.partial_transfers;
+    statistics.short_batches = target->holder.short_batches;
     return statistics;
 }
 

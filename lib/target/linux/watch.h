@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "target/cpu_account.h"
 #include "target/linux/ptrace/hold.h"
-#include "target/linux/ptrace/transfer.h"
 #include "target/stack_plan.h"
 
 /* With more processes than this, an idle one is judged by its clock alone, and keeps no file open. */

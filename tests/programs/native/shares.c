@@ -92,7 +92,7 @@ FRAME static void second_calls(int times)
 
 FRAME static void first_between_calls(void)
 {
-    spin(4e-6);
+    spin(20e-6);
     STAY();
 }
 
@@ -100,12 +100,12 @@ FRAME static void first_between_calls(void)
 static void work_and_call(void)
 {
     double start = own_time();
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < 500; i++) {
         first_between_calls();
         second_calls(1);
     }
     double middle = own_time();
-    second_calls(500);
+    second_calls(125);
     double calls = own_time() - middle;
     used[0] += (long)((middle - start - 4 * calls) * 1e9);
     used[1] += (long)(5 * calls * 1e9);

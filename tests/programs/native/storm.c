@@ -34,6 +34,8 @@ static void *run_again(void *unused)
     char deadline[32];
     snprintf(deadline, sizeof deadline, "@%f", end);
     brief_work(NULL);
+    if (is("exec_i386") && usleep(150) == 0 && usleep(150) == 0)
+        execl("./i386", program, kind, deadline, NULL);
     execl(program, program, kind, deadline, NULL);
     return unused;
 }
@@ -80,7 +82,7 @@ int main(int count, char **words)
     if (seconds(CLOCK_MONOTONIC) >= end)
         return 42;
     pthread_t thread;
-    if (is("exec"))
+    if (is("exec") || is("exec_i386"))
         run_again(NULL);
     if (is("first_thread_exits")) {
         pthread_create(&thread, NULL, outlive_first_thread, NULL);

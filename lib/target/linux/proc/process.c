@@ -206,7 +206,7 @@ int32_t linux_process_own_thread_id(const struct linux_process *process, int32_t
     struct proc_status status;
     if (folder < 0 || process->process.own_pid == process->process.pid)
         return folder < 0 ? 0 : id;
-    return procfs_read_status(folder, &status) ? status.own_pid : 0;
+    return procfs_read_status(folder, &status) ? status.own_thread_id : 0;
 }
 
 static int32_t find_thread(struct process *base, int32_t own_id)

@@ -114,6 +114,10 @@ bool procfs_parse_status(const char *text, struct proc_status *status)
     size_t depth = status_numbers(text, "\nNStgid:", 10, values, MAX_GROUPS);
     if (depth)
         status->own_pid = (int32_t)values[depth - 1];
+    depth = status_numbers(text, "\nNSpid:", 10, values, MAX_GROUPS)
+                ?: status_numbers(text, "\nPid:", 10, values, 1);
+    if (depth)
+        status->own_thread_id = (int32_t)values[depth - 1];
     if (status_numbers(text, "\nTracerPid:", 10, values, 1))
         status->tracer = (int32_t)values[0];
     if (status_numbers(text, "\nUid:", 10, values, 4) != 4 ||

@@ -32,8 +32,9 @@ struct switch_counts {
 };
 
 struct proc_status {
-    int32_t tgid, own_pid, tracer;
-    uint32_t uids[4], gids[4]; /* Real, effective, saved, file system. */
+    int32_t tgid, tracer;
+    int32_t own_pid, own_thread_id; /* In its own PID namespace. */
+    uint32_t uids[4], gids[4];      /* Real, effective, saved, file system. */
     gid_t groups[MAX_GROUPS];
     size_t group_count;
     uint64_t capabilities; /* Effective. */

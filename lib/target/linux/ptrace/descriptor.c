@@ -18,10 +18,17 @@ static const char *path_of(const struct linux_process *process, const char *fold
     return path;
 }
 
-bool descriptor_is(const struct linux_process *process, int fd, const char *prefix)
+enum descriptor_kind descriptor_kind(const struct linux_process *process, int fd)
 {
     char path[PATH_SIZE], name[32] = "";
-    return readlink(path_of(process, "fd", fd, path), name, sizeof name - 1) > 0 && starts_with(name, prefix);
+    if (readlink(path_of(process, "fd", fd, path), name, sizeof name - 1) <= 0)
+        return DESCRIPTOR_OTHER;
+    if (strcmp(name, "/dev/zero") == 0 || strcmp(name, "/dev/urandom") == 0 ||
+        strcmp(name, "/dev/random") == 0)
+        return DESCRIPTOR_ENDLESS;
+    if (starts_with(name, "/dev/pts/") || starts_with(name, "/dev/tty"))
+        return DESCRIPTOR_TERMINAL;
+    return starts_with(name, "socket:") ? DESCRIPTOR_SOCKET : DESCRIPTOR_OTHER;
 }
 
 static uint64_t read_field(const struct linux_process *process, int fd, const char *label, int base)

@@ -1,10 +1,16 @@
-/* What a process's descriptor is. Each answer is the cautious one where it cannot be had. */
+/* What a process's descriptor is. */
 #pragma once
 
 #include "target/linux/proc/process.h"
 
-/* Whether what it names, such as "socket:[7]" or "/dev/zero", starts so. */
-bool descriptor_is(const struct linux_process *process, int fd, const char *prefix);
+enum descriptor_kind {
+    DESCRIPTOR_OTHER,
+    DESCRIPTOR_SOCKET,
+    DESCRIPTOR_TERMINAL,
+    DESCRIPTOR_ENDLESS, /* It fills any buffer, a page at a time, unless a signal is pending. */
+};
+
+enum descriptor_kind descriptor_kind(const struct linux_process *process, int fd);
 bool descriptor_is_blocking(const struct linux_process *process, int fd);
 uint64_t descriptor_position(const struct linux_process *process, int fd);
 /* Of a regular file; or UINT64_MAX. */

@@ -64,7 +64,8 @@ enum stop_verdict guard_check(struct linux_target *target, struct thread *thread
                                                                                  : STOP_IS_DOUBTFUL;
 }
 
-void guard_note_stop(struct linux_target *target, struct thread *thread, const struct stopped_thread *stopped)
+void guard_note_stop(struct linux_target *target, struct thread *thread, const struct stopped_thread *stopped,
+                     const struct hold *hold)
 {
     struct stop_guard *guard = &thread->guard;
     struct linux_process *process = &thread->traced->process;
@@ -78,12 +79,10 @@ void guard_note_stop(struct linux_target *target, struct thread *thread, const s
     if (waits_on_sockets(thread))
         thread->core.steady_until = 0;
 
-    enum transfer_effect effect = transfer_effect_of_stop(process, stopped, &guard->transfers);
-    if (effect == TRANSFER_MAY_BE_CUT) {
-        target->statistics.short_batches++;
+    guard->transfers = hold->transfers;
+    if (hold->effect == TRANSFER_MAY_BE_CUT) {
         guard->no_stop_until = clock_now() + BRIEF_SPARING_PERIODS * target->options.period;
-    } else if (effect == TRANSFER_CUT) {
-        target->statistics.partial_transfers++;
+    } else if (hold->effect == TRANSFER_CUT) {
         guard->no_stop_until =
             clock_now() + (FIRST_SPARING_TIME << MIN(guard->cut_calls, (unsigned)MAX_SPARING_DOUBLINGS));
         guard->cut_calls++;

@@ -19,6 +19,6 @@ bool guard_note_wait(struct thread *thread, const struct blocked_thread *blocked
 void guard_note_own_code(struct thread *thread);
 /* Call just after core_state_read, and just before the stop. */
 enum stop_verdict guard_check(struct linux_target *target, struct thread *thread);
-/* Counts a call that the stop changed, and spares the thread for a while. */
-void guard_note_stop(struct linux_target *target, struct thread *thread,
-                     const struct stopped_thread *stopped);
+/* Spares the thread for a while if the stop changed a call. */
+void guard_note_stop(struct linux_target *target, struct thread *thread, const struct stopped_thread *stopped,
+                     const struct hold *hold);

@@ -11,7 +11,6 @@
 
 #include "base/clock.h"
 #include "target/linux/inject/injection.h"
-#include "target/linux/ptrace/transfer.h"
 #include "target/linux/ptrace/wait_status.h"
 #include "target/linux/ptrace/watchdog.h"
 
@@ -82,6 +81,10 @@ static bool inspect(struct holder *holder, struct hold *hold, struct stopped_thr
         return false;
     holder->restarted_calls += stopped->was_restarted;
     transfer_clear_error(process, stopped);
+    /* Once it runs again, the call's arguments in memory may change. */
+    hold->effect = transfer_effect_of_stop(process, stopped, &hold->transfers);
+    holder->partial_transfers += hold->effect == TRANSFER_CUT;
+    holder->short_batches += hold->effect == TRANSFER_MAY_BE_CUT;
     bool is_connect = stopped->call.number == system_call_number(process->abi->calls, "connect");
     hold->call_stops_left = stopped->was_restarted && is_connect && !hold->signal ? 2 : 0;
     return true;

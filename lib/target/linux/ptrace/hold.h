@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "target/linux/proc/process.h"
+#include "target/linux/ptrace/transfer.h"
 
 enum { MAX_LATE_HOLDS = 64 };
 
@@ -16,6 +16,8 @@ struct hold {
     uint64_t start, end;
     int signal; /* That it was about to take, and must still get. */
     bool is_stopped, is_job_stop, is_call_stop;
+    enum transfer_effect effect;
+    struct transfer_memory transfers;
     int call_stops_left; /* Of a connect that is followed to its end. */
 };
 
@@ -24,7 +26,7 @@ struct holder {
     struct hold late[MAX_LATE_HOLDS];
     size_t late_count;
     int child_signals; /* Readable when a traced thread stops or ends. */
-    uint64_t restarted_calls;
+    uint64_t restarted_calls, partial_transfers, short_batches;
     struct watchdog *watchdog;
 };
 

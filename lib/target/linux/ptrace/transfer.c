@@ -93,7 +93,7 @@ bool transfer_is_on_socket(struct linux_process *process, const struct call *cal
     const struct system_call_info *info = system_call_find(name_of(process, call));
     return info && (info->traits & CALL_FAILS_ON_STOP) && info->wait == WAIT_IO &&
            !starts_with(info->name, "msg") && !starts_with(info->name, "io_") &&
-           descriptor_is(process, (int)call->arguments[0], "socket:");
+           descriptor_kind(process, (int)call->arguments[0]) == DESCRIPTOR_SOCKET;
 }
 
 /* sendfile and copy_file_range are short at the end of their source, with or without a stop. */
@@ -114,14 +114,11 @@ static bool source_has_ended(struct linux_process *process, const struct call *c
 static bool read_was_cut(struct linux_process *process, int fd, uint64_t count,
                          struct transfer_memory *memory)
 {
-    /* These fill any buffer, a page at a time, unless a signal is pending. */
-    if (fd < 0 || descriptor_is(process, fd, "/dev/zero") || descriptor_is(process, fd, "/dev/urandom") ||
-        descriptor_is(process, fd, "/dev/random"))
+    enum descriptor_kind kind = fd < 0 ? DESCRIPTOR_ENDLESS : descriptor_kind(process, fd);
+    if (kind == DESCRIPTOR_ENDLESS)
         return true;
     /* Short reads are common and low-water marks are rare, so a thread is seldom asked about them. */
-    if (clock_now() < memory->next_low_water_check ||
-        !(descriptor_is(process, fd, "socket:") || descriptor_is(process, fd, "/dev/pts/") ||
-          descriptor_is(process, fd, "/dev/tty")) ||
+    if (kind == DESCRIPTOR_OTHER || clock_now() < memory->next_low_water_check ||
         !descriptor_is_blocking(process, fd))
         return false;
     uint64_t mark = descriptor_low_water(process, fd);
