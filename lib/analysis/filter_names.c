@@ -134,6 +134,8 @@ static const char *skip_namespaces(const char *start, const char *end)
     function = after_last(start, end, ".");
     if (function == start || is_file_or_clone_suffix(function))
         return start;
+    /* In "Cart..ctor", the second dot is the method's own. */
+    function -= function - 1 > start && function[-2] == '.';
     return after_last(after_last(start, function - 1, "."), function, "/");
 }
 
@@ -151,7 +153,8 @@ void append_short_name(struct text *result, const char *name)
     const char *rest = starts_with(name, "(wrapper ") ? strstr(name, ") ") : NULL;
     rest = rest ? rest + 2 : name;
     struct stripped stripped = {.operator_start = SIZE_MAX};
-    if (strstr(name, "+0x") || !strip_arguments(&stripped, rest)) {
+    bool is_objective_c = starts_with(name, "-[") || starts_with(name, "+[");
+    if (is_objective_c || strstr(name, "+0x") || !strip_arguments(&stripped, rest)) {
         text_append(result, name);
     } else {
         drop_hash(&stripped.bare);

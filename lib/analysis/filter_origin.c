@@ -44,7 +44,8 @@ static bool holds_any(const char *text, word_list parts)
 
 static bool is_class_library(const char *name, const char *module, const char *file)
 {
-    return starts_with_any(name, library_namespaces) ||
+    bool is_stub = !*file && !strpbrk(name, ":.") && strstr(name, "trampoline");
+    return is_stub || starts_with_any(name, library_namespaces) ||
            starts_with_any(path_basename(module), library_assemblies) || holds_any(module, library_folders) ||
            holds_any(file, library_folders) || starts_with_any(file, built_in_scripts) ||
            /* A perf map's name may hold the file or the assembly. */

@@ -36,10 +36,10 @@ bool comparison_is_noise(const struct comparison *comparison, const uint64_t wei
     static const double z_squared = 1.96 * 1.96;
     double first = (double)weights[BEFORE], second = (double)weights[AFTER];
     if (comparison->by_time) {
-        /* Each count is taken as a Poisson variable. */
+        /* The counts are taken as Poisson variables of one time, which both together estimate. */
         double before = absolute_scale(comparison, BEFORE), after = absolute_scale(comparison, AFTER);
         double difference = second * after - first * before;
-        return difference * difference < z_squared * (first * before * before + second * after * after);
+        return difference * difference < z_squared * (first + second) * before * after;
     }
     /* A two-proportion z-test. */
     double before = MAX(total_of(comparison, BEFORE), 1), after = MAX(total_of(comparison, AFTER), 1);

@@ -5,7 +5,20 @@
 #include "format/source_listing.h"
 #include "format/tables.h"
 
-enum { MAX_FUNCTIONS = 20 };
+enum { MAX_FUNCTIONS = 20, MAX_BARE_LINES = 5 };
+
+static int compare_heat(const void *left, const void *right)
+{
+    const struct listed_line *a = left, *b = right;
+    return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: COMPARE(a->number, b->number);
+}
+
+/* Without their text, only the hottest lines say anything. */
+static void keep_hottest(struct excerpt *excerpt)
+{
+    vector_sort(&excerpt->lines, compare_heat);
+    excerpt->lines.count = MIN(excerpt->lines.count, MAX_BARE_LINES);
+}
 
 static void write_excerpt(const struct excerpt *excerpt, uint64_t whole, FILE *stream)
 {
@@ -30,7 +43,7 @@ static void write_excerpt(const struct excerpt *excerpt, uint64_t whole, FILE *s
 }
 
 static void write_function(const struct call_tree *tree, const struct function_row *row,
-                           const excerpt_vector *excerpts, FILE *stream)
+                           excerpt_vector *excerpts, FILE *stream)
 {
     uint64_t whole = tree->nodes.items[0].total, placed = 0;
     AUTO_TEXT origin = {0};
@@ -39,6 +52,8 @@ static void write_function(const struct call_tree *tree, const struct function_r
             text_string(&origin), row->self, percent(row->self, whole), row->total,
             percent(row->total, whole));
     vector_for_each (excerpt, excerpts) {
+        if (!excerpt->file)
+            keep_hottest(excerpt);
         write_excerpt(excerpt, whole, stream);
         vector_for_each (line, &excerpt->lines)
             placed += line->self;
@@ -47,7 +62,7 @@ static void write_function(const struct call_tree *tree, const struct function_r
     if (!excerpts->count && frame && frame_kind_is_code(frame->kind))
         fputs("  No line numbers.\n", stream);
     else if (excerpts->count && placed < row->self)
-        fprintf(stream, "%*" PRIu64 " %5.1f%% on no line listed\n", count_width(whole), row->self - placed,
+        fprintf(stream, "%*" PRIu64 " %5.1f%% elsewhere in it\n", count_width(whole), row->self - placed,
                 percent(row->self - placed, whole));
 }
 

@@ -66,8 +66,8 @@ static void put_slice_edge(struct tracer *tracer, const struct lane *lane, char 
                            uint32_t node)
 {
     start_event(tracer, lane, phase, time);
-    if (phase == 'B')
-        put_node(tracer, node);
+    /* Chrome's DevTools need the name at the end too. */
+    put_node(tracer, node);
     put(tracer, "}");
 }
 
@@ -121,7 +121,7 @@ static void put_instants(struct tracer *tracer, const struct lane *lane)
     const struct call_tree *tree = &tracer->lanes.tree;
     for (size_t i = 0; i < lane->moments.count && !has_stopped(tracer); i++) {
         const struct moment *moment = &lane->moments.items[i];
-        start_event(tracer, lane, 'i', moment->time);
+        start_event(tracer, lane, 'I', moment->time);
         put_node(tracer, moment->node);
         put(tracer, ",\"s\":\"t\",\"args\":{\"%ss\":%" PRIu64 ",\"stack\":[",
             weight_noun(tree->profile, &tree->profile->settings), moment->weight);

@@ -26,6 +26,8 @@ def main(driver, folder):
     driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
     nodes = driver.execute_script("return JSON.parse(document.scripts[0].text).nodes.length / 3")
     print(f"{nodes} nodes, {(folder / 'large.html').stat().st_size / 1e6:.1f} MB")
+    page.click("#show-filters")
+    page.click("#view-flame")
     box, start, end = page.box_at(0.1, 2), page.time_at(0.2), page.time_at(0.8)
     actions = {
         "hover": lambda: page.point(box),
@@ -35,9 +37,12 @@ def main(driver, folder):
         "search": lambda: page.press("7\n"),
         "inverted": lambda: page.press("2"),
         "functions": lambda: page.press("3"),
+        "callers": lambda: page.press("4"),
         "flame graph": lambda: page.press("1"),
         "select a range": lambda: page.point(start, end, press=True),
         "clear the search and range": lambda: page.press("\ue00c\ue00c"),
+        "short names": lambda: page.choose("#names", "short"),
+        "full names": lambda: (page.choose("#names", ""), page.click("#view-flame")),
     }
     rounds = [[cost(action) for action in actions.values()] for _ in range(5)]
     for name, costs in zip(actions, zip(*rounds)):

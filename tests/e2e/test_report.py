@@ -1,4 +1,4 @@
-"""unspool report and diff, on files whose every sample is known."""
+"""unspool report, on files whose every sample is known."""
 # packages: golang-go libdevel-nytprof-perl zstd
 import collections
 import functools
@@ -9,83 +9,14 @@ import random
 import re
 import struct
 import subprocess
-import xml.etree.ElementTree as ElementTree
 
 import pytest
 
+from described_recording import DescribedRecording
 from harness import ROOT, Folded, unspool
+from outputs import AWKWARD, CAPPED, READABLE, flamegraph, flat_rows, page_data, pprof, refusal, report
+from outputs import self_by_name, svg_boxes
 from recording_file import MAGIC, TWO_PHASES, Recording, pack_chunk, two_phases, varint
-
-SVG = "{http://www.w3.org/2000/svg}"
-AWKWARD = ['</script><img src=x onerror="alert(1)">', "a&b <T> ]]>", 'say "hi" \\ \'x\'', "größe 𝛑 漢字",
-           "%s%n", "<!--", "worker 1", "\x1b[31mred", "bad\udcff", "semi;colon"]
-CAPPED = ["prlimit", f"--as={1 << 30}", "--cpu=30", f"--stack={256 << 10}"]
-
-
-def report(*arguments, **options):
-    return unspool("report", *arguments, **options).stdout
-
-
-def refusal(*arguments, status=1, **options):
-    result = unspool(*arguments, status=status, **options)
-    assert not result.stdout and result.stderr.count("\n") == 1 and "; " in result.stderr, result.stderr
-    return result.stderr
-
-
-def pprof(*arguments):
-    return subprocess.run(["go", "tool", "pprof", *map(str, arguments)], check=True, text=True,
-                          stdout=subprocess.PIPE, timeout=100).stdout
-
-
-def flamegraph(text):
-    result = subprocess.run(["perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"], input=text, check=True,
-                            capture_output=True, encoding="utf-8", errors="replace")
-    assert not result.stderr
-    return result.stdout
-
-
-def flat_rows(text):
-    rows = re.findall(r"^ *(\d+) +[\d.]+% +(\d+) +[\d.]+%  (.*?)(?:  \(in.*\))?$", text, re.M)
-    return {name: (int(self), int(total)) for self, total, name in rows}
-
-
-def page_data(text):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', text, re.S)[1])
-
-
-def self_by_name(format, source, folder):
-    """Reads a format back: each leaf's samples."""
-    counts = collections.Counter()
-    if format == "pprof":
-        report(source, "-o", folder / "out.pb.gz")
-        table = pprof("-top", "-sample_index=samples", "-nodefraction=0", folder / "out.pb.gz")
-        row = r"^ *(\d+) +\S+% +\S+% +\d+ +\S+%  (.*?)(?: \(\S*inline\))?$"
-        for self, name in re.findall(row, table, re.M):
-            counts[name] += int(self)
-        return +counts
-    text = report(source, "-f", format)
-    if format == "flat":
-        counts.update({name: self for name, (self, _) in flat_rows(text).items()})
-    elif format == "tree":
-        row = r"^ *\d+ +[\d.]+% +(\d+)  (?:[ +!:|] )*(.*?)(?:  \(in.*\))?$"
-        for self, name in re.findall(row, text, re.M):
-            counts[name] += int(self)
-    elif format == "speedscope":
-        data = json.loads(text)
-        for profile in data["profiles"]:
-            assert sum(profile["weights"]) == profile["endValue"]
-            for stack, weight in zip(profile["samples"], profile["weights"]):
-                counts[data["shared"]["frames"][stack[-1]]["name"]] += weight
-    elif format == "html":
-        data = page_data(text)
-        for node, weight in zip(data["runs"][::5], data["runs"][1::5]):
-            counts[data["strings"][data["nodes"][3 * node + 1]]] += weight
-    return +counts
-
-
-def svg_boxes(text):
-    titles = "\n".join(title.text for title in ElementTree.fromstring(text).iter(SVG + "title"))
-    return [(name, int(count)) for name, count in re.findall(r"^(.*) \((\d+) samples?,", titles, re.M)]
 
 
 @pytest.fixture
@@ -108,7 +39,7 @@ def test_every_format_keeps_every_sample_and_name(seed, tmp_path):
         leaves[shown[-1]] += weight
         totals.update(dict.fromkeys(shown, weight))
     source = recording.save(tmp_path / "random.unspool")
-    for format in ("flat", "tree", "speedscope", "html", "pprof"):
+    for format in READABLE:
         assert self_by_name(format, source, tmp_path) == leaves, format
     assert {name: total for name, (_, total) in flat_rows(report(source, "-f", "flat")).items()} == totals
     boxes = svg_boxes(report(source, "-f", "svg"))
@@ -126,7 +57,7 @@ def test_every_format_keeps_every_sample_and_name(seed, tmp_path):
 def test_a_sample_with_no_frames_counts_under_its_thread(tmp_path):
     source = tmp_path / "in.folded"
     source.write_text("app 3\napp;main 4\n")
-    for format in ("flat", "tree", "speedscope", "html", "pprof"):
+    for format in READABLE:
         assert self_by_name(format, source, tmp_path) == {"app": 3, "main": 4}, format
 
 
@@ -185,40 +116,6 @@ def test_annotations_stay_in_folded_text_alone(phases):
     assert "Lexer:Next ()_[j] 75" in annotated and "inlined_put_[i] 100" in annotated
     assert report(input=annotated) == report("--annotate", input=annotated) == annotated
     assert flat_rows(report("-f", "flat", input=annotated)) == flat_rows(report(phases, "-f", "flat"))
-
-
-CLEAN = "app;main;größe 𝛑 12\napp;main;work 3\nidle;[futex] 40\n"
-
-
-@pytest.mark.sanitized
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-def test_folded_text_as_people_save_it(encoding, tmp_path):
-    forms = [CLEAN.replace("\n", ending)
-             for ending in ("\n", "\r\n", "\r", " \t\n", "\n\n \n", ".0\n", ".00e0\n")]
-    forms += [CLEAN[:-1], re.sub(r" (\d+)\n", r"\t\1\n", CLEAN), "  " + CLEAN,
-              CLEAN.replace("\ni", "\n\ufeffi")]
-    for index, form in enumerate(forms):
-        # Long enough that line endings and surrogate pairs fall across the reader's blocks.
-        (tmp_path / str(index)).write_bytes(((form + "\n") * 999 + form).encode(encoding))
-    result = unspool("report", *(tmp_path / str(index) for index in range(len(forms))))
-    assert result.stdout == re.sub(r"\d+\n", lambda count: f"{int(count[0]) * 1000 * len(forms)}\n", CLEAN)
-    assert not result.stderr
-
-
-@pytest.mark.sanitized
-def test_lines_that_cannot_be_read_are_reported_by_number():
-    bad = ["a;b", "a;b -1", "a;b 1,234", "17", "# made in 2024", "a;b 1e99", "a;b nan",
-           "a;" + "x" * 70000 + " 1"]
-    result = unspool("report", input="a;b 1\r\n\r\n" + "\r\n".join(bad) + "\r\na;b 2")
-    assert result.stdout == "a;b 3\n"
-    assert re.findall(r"standard input: line (\d+) ", result.stderr) == [str(3 + i) for i in range(len(bad))]
-    assert "900 more lines" in unspool("report", input="a 1\nbad\n" * 1000).stderr
-
-
-def test_fractions_keep_the_total_and_large_counts_stay_exact():
-    result = unspool("report", input="t;a 0.5\nt;a 0.5\nt;b 0.4\nt;c 2.35\nt;d 25e-2\nt;e 9007199254740001\n")
-    assert result.stdout == "t;a 1\nt;b 1\nt;c 2\nt;e 9007199254740001\n" and "rounded" in result.stderr
-    assert "2^53" in refusal("report", input="t;a 9007199254740001\nt;b 9007199254740001\n")
 
 
 @pytest.mark.sanitized
@@ -291,6 +188,9 @@ def test_a_stack_100000_deep_overflows_nothing(tmp_path):
     assert flat_rows(run(source, "-f", "flat"))["f4"] == (5, 5)
     assert len(svg_boxes(run(source, "-f", "svg"))) == 100_002
     assert len(json.loads(run(source, "-f", "speedscope"))["profiles"][0]["samples"][0]) == 100_000
+    assert json.loads(run(source, "-f", "firefox"))["threads"][0]["stackTable"]["length"] == 100_000
+    assert run(source, "-f", "trace").count('"ph":"B"') == 100_000
+    assert run(source, "--hide", "f[1-6]") == "app" + ";f0" * 14_286 + " 5\n"
     assert page_data(run(source, "-f", "html"))["nodes"][-3] == 100_001
     run(source, "-o", tmp_path / "deep.pb.gz")
     assert pprof("-traces", tmp_path / "deep.pb.gz").count(" f") == 100_000
@@ -313,27 +213,117 @@ def test_memory_follows_distinct_stacks_and_not_samples(tmp_path):
     assert sum(page_data(report(source, "-f", "html", prefix=cap))["runs"][1::5]) == 5_000_002
 
 
-BEFORE = "app;main;parse 600\napp;main;emit 390\napp;main;gone 10\n"
-AFTER = "app;main;parse 900\napp;main;emit 1196\napp;main;emit;new 900\napp;main;rare 4\n"
+def comb(depth, name):
+    """A small file: every other sample is one frame deeper than any before, and the rest are at the root."""
+    recording = Recording()
+    thread = recording.thread("app", 1)
+    recording.sample(0, thread, [name, name])
+    recording.events += b"\xd0\xd0" * depth
+    later = varint(20_000)
+    recording.times += b"".join(later + varint(stack) + later + b"\1" for stack in range(2, depth + 2))
+    recording.paths += b"\1\2\0" * depth
+    return recording
+
+
+@pytest.mark.parametrize("format, depth, name_length", [
+    ("folded", 200, 60_000), ("folded", 40_000, 1), ("tree", 20_000, 60_000), ("svg", 20_000, 60_000),
+    ("speedscope", 40_000, 1), ("pprof", 40_000, 1), ("trace", 200, 60_000)])
+def test_output_past_the_limit_is_refused_before_it_is_written(format, depth, name_length, tmp_path):
+    source = comb(depth, "f" * name_length).save(tmp_path / "comb.unspool")
+    assert "limit of 1 GB" in refusal("report", source, "-f", format, prefix=CAPPED)
+    if format in ("folded", "svg"):
+        assert "limit of 1 GB" in refusal("diff", source, source, "-f", format, prefix=CAPPED)
+    assert len(report(source, "-f", "html", prefix=CAPPED)) < 5e6
+    assert flat_rows(report(source, "-f", "flat", prefix=CAPPED)) == {"f" * name_length: (2 * depth + 1,) * 2}
+
+
+@pytest.mark.parametrize("format", ["flat", "html", "firefox", "source"])
+def test_a_long_name_shared_by_many_threads_is_refused(format, tmp_path):
+    recording = Recording()
+    recording.thread("t" * 60_000, 1)
+    # The name is the recording's fourth string.
+    recording.events += b"".join(b"\3\1" + varint(id) + b"\0\4" for id in range(2, 20_000))
+    for thread in range(1, 20_000):
+        recording.sample(1, thread, ["f"])
+    source = recording.save(tmp_path / "threads.unspool")
+    assert "limit of 1 GB" in refusal("report", source, "-f", format, prefix=CAPPED)
+
+
+def test_a_thousand_recordings_merge(phases):
+    merged = [phases] * 1000
+    few_descriptors = [*CAPPED, "--nofile=32"]
+    assert report(*merged, prefix=few_descriptors) == TWO_PHASES.replace("\n", "000\n")
+    data = page_data(report(*merged, "-f", "html", prefix=few_descriptors))
+    assert len(data["threads"]) == 2 and sum(data["runs"][1::5]) == 250_000 and data["to"] == 2_000_000_001
+
+
+@pytest.mark.parametrize("loader", ["/usr/lib/dyld", "/lib/ld-linux-x86-64.so.2"])
+def test_pprof_names_the_program_and_not_its_loader(loader, tmp_path):
+    recording = DescribedRecording()
+    main = recording.thread("app", 100, main=True)
+    recording.sample(1, main, [f"start|{loader}", "init|/usr/lib/libz.so"])
+    recording.sample(2, main, [f"start|{loader}", "main|/opt/the-program"], 9)
+    report(recording.save(tmp_path / "in.unspool"), "-o", tmp_path / "out.pb.gz")
+    assert "File: the-program\n" in pprof("-top", "-symbolize=none", tmp_path / "out.pb.gz")
 
 
 @pytest.mark.sanitized
-def test_diff(tmp_path):
-    before, after = tmp_path / "before", tmp_path / "after"
-    before.write_text(BEFORE)
-    after.write_text(AFTER)
-    _, self, total = re.split(r"^Before +After.*\n", unspool("diff", before, after).stdout, flags=re.M)
-    assert self.splitlines()[:5] == ["  0.0%   30.0%   +30.0   new", " 60.0%   30.0%   -30.0   parse",
-                                     "  1.0%    0.0%    -1.0   gone", " 39.0%   39.9%    +0.9~  emit",
-                                     "  0.0%    0.1%    +0.1~  rare"]
-    assert total.startswith(" 39.0%   69.9%   +30.9   emit\n") and "main" not in total
-    folded = unspool("diff", "-f", "folded", before, after).stdout
-    assert folded == ("app;main;emit 1170 1196\napp;main;emit;new 0 900\napp;main;gone 30 0\n"
-                      "app;main;parse 1800 900\napp;main;rare 0 4\n")
-    assert "parse (900 samples, 30.00%; -30.00%)" in flamegraph(folded)
+def test_processes_runtime_thread_names_and_kernel_frames(tmp_path):
+    recording = DescribedRecording()
+    recording.process(100, "server")
+    recording.process(200, "helper")
+    main, pool = recording.thread("server", 100, main=True), recording.thread("Thread Pool Wor", 101)
+    recording.name_thread(pool, "Thread Pool Worker 7")
+    recording.sample(1, main, ["main", "write", "sys_write"], 3)
+    recording.sample(2, pool, ["[unsampled]"], 2)
+    recording.sample(3, recording.thread("io", 201, pid=200), ["run"])
+    source = recording.save(tmp_path / "in.unspool")
+    assert report(source, "--processes", "--annotate") == """helper (pid 200);io;run 1
+server (pid 100);Thread Pool Worker 7;[unsampled] 2
+server (pid 100);server;main;write;sys_write_[k] 3
+"""
+    assert report(source, "--processes", "--merge-threads", "-t", "*Worker 7") == \
+        "server;Thread Pool Worker *;[unsampled] 2\n"
+    assert flat_rows(report(source, "--processes", "-f", "flat"))["server (pid 100)"] == (0, 5)
+    assert ("server (pid 100)", 5) in svg_boxes(report(source, "--processes", "-f", "svg"))
+    assert "  server (pid 100)\n" in report(source, "--processes", "-f", "tree")
+    profiles = json.loads(report(source, "--processes", "-f", "speedscope"))["profiles"]
+    assert profiles[-1]["name"] == "helper (pid 200): io (thread 201)" and profiles[-1]["weights"] == [1]
+    report(source, "--processes", "-o", tmp_path / "out.pb.gz")
+    assert "helper (pid 200)" in pprof("-tags", tmp_path / "out.pb.gz")
+    assert ">kernel<" in report(source, "-f", "svg")
 
 
-def test_diff_sees_no_change_in_a_longer_run(phases, tmp_path):
-    report(phases, phases, phases, "-o", tmp_path / "longer.unspool")
-    text = unspool("diff", phases, tmp_path / "longer.unspool").stdout
-    assert text.count("(no change)") == 2 and "750 samples in 6.00 s" in text
+@pytest.mark.sanitized
+@pytest.mark.parametrize("unit, noun", [("bytes", "bytes"), ("count", "events")])
+def test_the_weights_of_events_are_not_time(unit, noun, phases, tmp_path):
+    recording = DescribedRecording()
+    recording.count_events("alloc", unit)
+    recording.sample(5, recording.thread("app", 100, main=True), ["App:Main ()", "new String"], 4096)
+    source = recording.save(tmp_path / "alloc.unspool", 1000)
+    for format in ("flat", "tree", "source", "svg", "html", "firefox", "trace"):
+        text = report(source, "-f", format)
+        assert f"4096 {noun} in 1.00 s, of alloc" in text and "CPU time at" not in text, format
+    assert page_data(report(source, "-f", "html"))["period"] == 0
+    assert json.loads(report(source, "-f", "speedscope"))["profiles"][0]["unit"] == unit.replace("count", "none")
+    samples = json.loads(report(source, "-f", "firefox"))["threads"][0]["samples"]
+    assert samples["weight"] == [4096] and samples["weightType"] == unit.replace("count", "samples")
+    instant = json.loads(report(source, "-f", "trace"))["traceEvents"][-1]
+    assert (instant["ph"], instant["ts"]) == ("I", 5000)
+    assert instant["args"] == {noun: 4096, "stack": ["new String", "App:Main ()"]}
+    report(source, "-o", tmp_path / "out.pb.gz")
+    assert f"Samples:\nalloc/{unit}\n" in pprof("-raw", tmp_path / "out.pb.gz")
+    assert "counts something else" in refusal("report", phases, source)
+    assert "different things" in refusal("diff", phases, source)
+
+
+def test_functions_of_one_name_in_two_libraries_stay_apart(tmp_path):
+    recording = DescribedRecording()
+    thread = recording.thread("app", 1)
+    recording.sample(1, thread, ["main", "init|/lib/liba.so|a.c|1"], 3)
+    recording.sample(2, thread, ["main", "init|/lib/libb.so|b.c|1"], 1)
+    source = recording.save(tmp_path / "in.unspool")
+    assert report(source) == "app;main;init 4\n"
+    for format in ("flat", "tree"):
+        assert re.findall(r"(\d+\.\d)%.* init  \(in (.*)\)", report(source, "-f", format)) == \
+            [("75.0", "liba.so"), ("25.0", "libb.so")]

@@ -50,7 +50,7 @@ export function isNoise(comparison, amount) {
   const variance =
     unit === "%"
       ? 1e4 * pooled * (1 - pooled) * (1 / totals[0] + 1 / totals[1])
-      : amount.before * scales[0] ** 2 + (amount.weight - amount.before) * scales[1] ** 2;
+      : amount.weight * scales[0] * scales[1];
   const change = changeOf(comparison, amount);
   return change !== 0 && change ** 2 < 1.96 ** 2 * variance;
 }

@@ -83,7 +83,7 @@ export function listSource(data, excerpts, whole) {
   view.replaceChildren();
   const note = excerpts.length
     ? "Lines count the whole profile, whatever is selected or filtered here."
-    : "Its source was not at hand when this page was made. Choose another function in the flame graph.";
+    : "Its source was not at hand when this page was made.";
   appendElement(view, "p", "note", note);
   for (const { path, isNewer, lines } of excerpts) {
     const title = `${data.strings[path]}${isNewer ? " (changed since the recording)" : ""}`;

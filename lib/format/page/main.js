@@ -6,7 +6,7 @@ import { applyFilter, compilePattern } from "./filter.js";
 import { FlameGraph } from "./flame.js";
 import { showHeading, showSplit } from "./heading.js";
 import { listLocks, listSource, listStalls } from "./lists.js";
-import { Profile, Slice } from "./profile.js";
+import { Profile, SHADES, Slice } from "./profile.js";
 import { queryFor, search, weighMatches } from "./search.js";
 import { Address, VIEWS } from "./state.js";
 import { FunctionTable, showSubject } from "./table.js";
@@ -64,13 +64,13 @@ class Page {
     this.flame = new FlameGraph(new BoxTree(this.slice, false, ""), (box) => this.change({ zoom: labelsTo(box) }));
     /** @param {number} subject */
     const inspect = (subject) => this.change({ view: "calls", subject });
-    this.table = new FunctionTable("table", base, [["self", "Self"], ["total", "Total"]], {
+    this.table = new FunctionTable("table", base, ["self", "total"], "Function", {
       choose: (label) => this.findInGraph(label),
       inspect,
       sort: (order) => this.change({ order }),
     });
-    this.callers = new FunctionTable("callers", base, [["total", "Called by"]], { choose: inspect });
-    this.callees = new FunctionTable("callees", base, [["total", "Calls"]], { choose: inspect });
+    this.callers = new FunctionTable("callers", base, ["total"], "Called by", { choose: inspect });
+    this.callees = new FunctionTable("callees", base, ["total"], "Calls", { choose: inspect });
     /** @type {Record<string, unknown[]>} */
     const contents = { source: data.sources, stalls: data.stalls, locks: data.locks };
     this.views = VIEWS.filter((view) => contents[view]?.length !== 0);
@@ -108,6 +108,7 @@ class Page {
         this.change({ [id]: fieldOf(id).value, ...(id === "search" ? {} : { zoom: [] }) }, isTyped ? id : "");
       });
     }
+    byId("subject").addEventListener("change", () => this.change({ subject: Number(fieldOf("subject").value) }));
     for (const type of ["focusout", "pointerup"]) addEventListener(type, () => this.address.endGesture());
     addEventListener("popstate", () => {
       const old = this.state;
@@ -256,7 +257,7 @@ class Page {
     this.timeline.show(state);
     this.showControls(newFilter);
     if (changed("view")) hideTooltip();
-    if (changed("view", "subject")) this.focusView();
+    if (changed("view") || (changed("subject") && state.view === "calls")) this.focusView();
   }
 
   /** @param {boolean} hasNewZoom */
@@ -293,20 +294,23 @@ class Page {
   showFunction() {
     const { data, slice, profile, marks, state } = this;
     const owners = data.sources.map(({ label }) => (state.names ? profile.functionOf(label).shortLabel : label));
-    /** @param {number} label */
-    const excerptsOf = (label) => data.sources.filter((_, index) => owners[index] === label);
+    const listed = new Set(owners);
     const rows = slice.functions().filter(({ label }) => label < profile.labelCount);
-    rows.sort((a, b) => b.self.weight - a.self.weight);
-    const found = rows.filter(({ label }) => !marks || marks.labels[label]);
+    rows.sort((a, b) => b.self.weight - a.self.weight || b.total.weight - a.total.weight);
+    const found = rows.filter(({ label, shade }) => (marks ? marks.labels[label] : SHADES[shade] !== "waiting"));
     const row =
       rows.find(({ label }) => label === state.subject) ??
-      found.find(({ label }) => state.view === "calls" || excerptsOf(label).length) ??
+      found.find(({ label }) => state.view === "calls" || listed.has(label)) ??
       rows[0];
     byId(PANELS[state.view]).hidden = !row;
     if (!row) return;
     showSubject(`${state.view}-subject`, slice, row);
     if (state.view === "source") {
-      listSource(data, excerptsOf(row.label), this.whole);
+      const choices = rows.filter((each) => each === row || listed.has(each.label));
+      const options = choices.map(({ label }) => new Option(data.strings[label].slice(0, 200), String(label)));
+      byId("subject").replaceChildren(...options);
+      fieldOf("subject").value = String(row.label);
+      listSource(data, data.sources.filter((_, index) => owners[index] === row.label), this.whole);
     } else {
       this.callers.show(slice.callersOf(row.label), row.total.weight, "total");
       this.callees.show(slice.calleesOf(row.label), row.total.weight, "total");
@@ -337,6 +341,8 @@ class Page {
     setChip("thread-chip", thread < 0 ? "" : data.strings[data.threads[thread].name]);
     setChip("range-chip", range ? `${(range.from / 1e6).toFixed(3)} – ${(range.to / 1e6).toFixed(3)} s` : "");
     setChip("zoom-chip", showsGraph && flame.focus.parent ? data.strings[flame.focus.label] : "");
+    const hints = [showsGraph && "Click a frame to zoom.", data.timed && "Drag on the timeline to choose a time."];
+    byId("hint").textContent = range || thread >= 0 || state.zoom.length ? "" : hints.filter(Boolean).join(" ");
     byId("matched").textContent = this.describeMatches();
   }
 

@@ -20,10 +20,11 @@ export class FunctionTable {
   /**
    * @param {string} id Of the element that it fills.
    * @param {Profile} profile
-   * @param {[Measure, string][]} columns Each with its heading.
+   * @param {Measure[]} columns
+   * @param {string} title Of the column of names.
    * @param {TableActions} actions
    */
-  constructor(id, profile, columns, actions) {
+  constructor(id, profile, columns, title, actions) {
     this.profile = profile;
     this.columns = columns;
     this.actions = actions;
@@ -36,11 +37,11 @@ export class FunctionTable {
     const { comparison } = profile.data;
     /** @type {Map<string, HTMLElement>} */
     this.headings = new Map();
-    for (const [order, text] of [...columns, ["name", "Function"]]) {
+    for (const order of [...columns, "name"]) {
       const cell = appendElement(headings, "th");
       if (order !== "name") cell.setAttribute("colspan", comparison ? "3" : "2");
-      const title = comparison && order !== "name" ? `${text}: before, after, change` : text;
-      const heading = appendElement(cell, actions.sort ? "button" : "span", "", title);
+      const measure = `${order === "self" ? "Self" : "Total"}${comparison ? ": before, after, change" : ""}`;
+      const heading = appendElement(cell, actions.sort ? "button" : "span", "", order === "name" ? title : measure);
       heading.dataset.order = order;
       heading.addEventListener("click", () => actions.sort?.(order));
       this.headings.set(order, cell);
@@ -119,7 +120,7 @@ export class FunctionTable {
   createRow(row) {
     const { profile, actions } = this;
     const line = element("tr");
-    for (const [measure] of this.columns) this.addFigures(line, row[measure], this.largest[measure]);
+    for (const measure of this.columns) this.addFigures(line, row[measure], this.largest[measure]);
     const isFunction = row.label < profile.labelCount;
     const text = profile.data.strings[row.label];
     const name = appendElement(appendElement(line, "td", "name"), isFunction ? "button" : "span", "", text);
