@@ -5,7 +5,7 @@
 /* Where a thread waits for another, the blocked ones are read again a moment later. */
 struct reading {
     struct sample sample;
-    unsigned agreements; /* Later readings with the same lock and owner. */
+    size_t first, last; /* The numbers of the first and the last sample with its lock and owner. */
     bool has_moved;
 };
 
@@ -14,7 +14,7 @@ struct readings {
     struct profile profile;
     VECTOR(struct reading) list;
     struct map indexes; /* From a thread to its place in the list + 1. */
-    bool were_repeated;
+    size_t sample_count;
 };
 
 static void readings_deinit(struct readings *readings)
@@ -24,24 +24,26 @@ static void readings_deinit(struct readings *readings)
     profile_deinit(&readings->profile);
 }
 
-/* A reading with no owner contradicts nothing: a collection may have had the thread in a signal handler. */
+/* A collection takes a thread out of its wait and into a signal handler, which contradicts nothing. */
 static struct error *keep_sample(struct profile_sink *sink, const struct sample *sample)
 {
     struct readings *readings = CONTAINER_OF(sink, struct readings, sink);
     uint64_t *index = map_slot(&readings->indexes, sample->thread);
+    size_t number = readings->sample_count++;
     if (!*index) {
-        vector_push(&readings->list, {.sample = *sample});
+        vector_push(&readings->list, {.sample = *sample, .first = number, .last = number});
         *index = readings->list.count;
         return NULL;
     }
     struct reading *reading = &readings->list.items[*index - 1];
-    readings->were_repeated = true;
+    bool is_suspended = stack_roles(&readings->profile, sample->stack) & (ROLE_GC | ROLE_SUSPENDED);
+    reading->has_moved |= reading->sample.owner && sample->lock != reading->sample.lock && !is_suspended;
     if (!sample->owner)
         return NULL;
     if (!reading->sample.owner)
-        reading->sample = *sample;
+        *reading = (struct reading){.sample = *sample, .first = number, .last = number};
     else if (sample->lock == reading->sample.lock && sample->owner == reading->sample.owner)
-        reading->agreements++;
+        reading->last = number;
     else
         reading->has_moved = true;
     return NULL;
@@ -55,25 +57,49 @@ static bool is_only_sleeping(const struct profile *profile, const struct sample 
            (stack_roles(profile, sample->stack) & ROLE_SLEEP);
 }
 
+/* Each thread must have been seen in its wait both before and after one moment that is the same for all. */
+static void keep_confirmed(const struct readings *readings, deadlock_vector *deadlocks)
+{
+    deadlock_vector unconfirmed = {0};
+    size_t kept = 0;
+    vector_for_each (deadlock, deadlocks) {
+        size_t first = 0, last = SIZE_MAX;
+        vector_for_each (sample, &deadlock->cycle) {
+            const struct reading *reading =
+                &readings->list.items[*map_find(&readings->indexes, sample->thread) - 1];
+            first = MAX(first, reading->first);
+            last = MIN(last, reading->last);
+        }
+        if (first < last)
+            deadlocks->items[kept++] = *deadlock;
+        else
+            vector_push(&unconfirmed, *deadlock);
+    }
+    deadlocks->count = kept;
+    deadlocks_deinit(&unconfirmed);
+}
+
 static void print(const struct options *options, const struct readings *readings)
 {
     const struct profile *profile = &readings->profile;
     struct dump dump = {.profile = profile};
-    sample_vector confirmed = {0};
+    sample_vector steady = {0};
     vector_for_each (reading, &readings->list) {
         vector_push(&dump.threads, reading->sample);
         if (is_only_sleeping(profile, &reading->sample))
             vector_last(&dump.threads).lock = 0;
-        if (!readings->were_repeated || (reading->agreements && !reading->has_moved))
-            vector_push(&confirmed, reading->sample);
+        if (!reading->has_moved)
+            vector_push(&steady, reading->sample);
     }
-    dump.deadlocks = deadlocks_find(profile, &confirmed);
+    dump.deadlocks = deadlocks_find(profile, &steady);
+    if (!options->core)
+        keep_confirmed(readings, &dump.deadlocks);
     if (!options->threads.count)
         dump.exhausted_pool = thread_groups_of_exhausted_pool(profile, &dump.threads);
     if (options_has(options, OPTION_GROUP))
         dump.groups = thread_groups_find(profile, &dump.threads);
     (options_has(options, OPTION_JSON) ? dump_print_json : dump_print_text)(&dump);
-    vector_deinit(&confirmed);
+    vector_deinit(&steady);
     vector_deinit(&dump.threads);
     deadlocks_deinit(&dump.deadlocks);
     thread_groups_deinit(&dump.exhausted_pool);

@@ -88,12 +88,25 @@ static void on_saved(struct stall_saver *saver, const char *path)
     stall_printer_saved(&CONTAINER_OF(saver, struct stalls, saver)->printer, path);
 }
 
+/* Waking at the full rate would alone take about 1% of a core. A stall still gets some samples at its start.
+ */
+static unsigned periods_to_skip(const struct stalls *stalls)
+{
+    enum { FEW_THREADS = 64, STRIDE_FOR_FEW = 4, STRIDE_FOR_MANY = 8 };
+    const struct options *options = stalls->options;
+    if (!options->save_folder || options_has(options, OPTION_RATE) || !stall_finder_is_calm(stalls->finder))
+        return 0;
+    uint64_t stride = stalls->profile.threads.count <= FEW_THREADS ? STRIDE_FOR_FEW : STRIDE_FOR_MANY;
+    return (unsigned)MAX(MIN(stride, options->over / options->period / 2), 1) - 1;
+}
+
 static struct error *idle(struct session_hooks *hooks, bool *stop)
 {
     (void)stop;
     struct stalls *stalls = CONTAINER_OF(hooks, struct stalls, hooks);
     stall_finder_catch_up(stalls->finder);
     stall_saver_catch_up(&stalls->saver, false);
+    hooks->skipped_periods = periods_to_skip(stalls);
     return terminal_flush_stdout();
 }
 

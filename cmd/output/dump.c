@@ -47,7 +47,7 @@ static void print_frames(const struct profile *profile, uint32_t stack)
     }
 }
 
-/* Each distinct wait once, with the number of threads that have it. */
+/* Each distinct wait once, with the number of threads that have it. Of rare ones, only the first few. */
 static void print_waits(const struct profile *profile, const struct sample *samples, size_t count)
 {
     CLEANUP(map_deinit) struct map counts = {0};
@@ -56,7 +56,8 @@ static void print_waits(const struct profile *profile, const struct sample *samp
     size_t listed = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t *alike = map_slot(&counts, (uint64_t)samples[i].lock << 32 | (uint32_t)samples[i].owner);
-        if (samples[i].lock && *alike && listed++ < MAX_LISTED_WAITS) {
+        bool is_new = samples[i].lock && *alike, is_common = *alike * MAX_LISTED_WAITS > count;
+        if (is_new && (is_common || listed++ < MAX_LISTED_WAITS)) {
             AUTO_TEXT line = {0};
             if (*alike < count)
                 describe_thread(profile, samples[i].thread, &line);

@@ -32,6 +32,7 @@ struct episode {
     uint64_t draft_time;      /* When it is next written, if it has not ended. */
     int32_t pid;
     bool has_file;
+    bool is_tail; /* Its start has been saved, and of the rest only the end will be. */
 };
 
 struct error *stall_saver_start(struct stall_saver *saver)
@@ -62,6 +63,7 @@ void stall_saver_add_sample(struct stall_saver *saver, const struct sample *samp
 
 static struct episode *episode_for(struct stall_saver *saver, uint32_t thread, uint64_t start)
 {
+    vector_reserve(&saver->episodes, 1);
     struct episode *last = saver->episodes.count ? &vector_last(&saver->episodes) : NULL;
     bool is_together = last && start < last->start + LEAD_TIME && start + LEAD_TIME > last->start &&
                        (last->threads.count || start < last->to);
@@ -184,23 +186,26 @@ static void write_episode(struct stall_saver *saver, struct episode *episode, ui
     episode->has_file = true;
 }
 
-/* Returns whether it goes on. Where memory is full it does so in a new file. */
+/* Returns whether it goes on. */
 static bool advance(struct stall_saver *saver, struct episode *episode, bool is_full, bool is_end)
 {
     uint64_t now = saver->latest;
     if (is_end || (!episode->threads.count && (is_full || now >= episode->to + TRAIL_TIME))) {
+        if (episode->is_tail) {
+            episode->start = now;
+            episode->from = MAX(episode->from, now - MIN(now, LEAD_TIME));
+            episode->has_file = false;
+        }
         write_episode(saver, episode, episode->threads.count ? now : MIN(now, episode->to + TRAIL_TIME));
         map_deinit(&episode->threads);
         return false;
     }
-    if (is_full || (episode->threads.count && now >= episode->draft_time)) {
+    if (!episode->is_tail && (is_full || (episode->threads.count && now >= episode->draft_time))) {
         write_episode(saver, episode, now);
         episode->draft_time = now + MIN(MAX(now - episode->start, FIRST_DRAFT_TIME), LONGEST_DRAFT_INTERVAL);
     }
-    if (is_full) {
-        episode->start = episode->from = now;
-        episode->has_file = false;
-    }
+    /* Files for all of an endless stall would push out the one with its start. */
+    episode->is_tail |= is_full;
     return true;
 }
 
@@ -212,7 +217,7 @@ void stall_saver_catch_up(struct stall_saver *saver, bool is_end)
     vector_for_each (episode, &saver->episodes) {
         if (!advance(saver, episode, is_full, is_end))
             continue;
-        needed = MIN(needed, episode->from);
+        needed = episode->is_tail ? needed : MIN(needed, episode->from);
         saver->episodes.items[kept++] = *episode;
     }
     saver->episodes.count = kept;

@@ -85,6 +85,7 @@ deadlock_vector deadlocks_find(const struct profile *profile, const sample_vecto
 {
     AUTO_FREE struct node *nodes = xcalloc(samples->count + 1, sizeof *nodes);
     struct search search = {.profile = profile, .samples = samples->items, .nodes = nodes};
+    vector_reserve(&search.found, 1);
     link_nodes(&search, samples->count);
     for (size_t start = 0; start < samples->count; start++) {
         size_t deadlock = follow(&search, start);

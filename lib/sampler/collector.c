@@ -15,6 +15,9 @@
 #define SHORTEST_NAMING_INTERVAL (20 * MILLISECOND)
 #define LONGEST_NAMING_INTERVAL (10 * SECOND)
 
+/* A name of this length may have been cut, and -t may mean the whole. */
+enum { LONGEST_KERNEL_NAME = 15 };
+
 struct copied_stacks {
     struct memory memory;
     struct capture *capture;
@@ -148,8 +151,17 @@ static void thread_ended(struct target_listener *listener, struct target_thread 
 
 static bool wants(struct target_listener *listener, const struct target_thread *thread)
 {
-    return thread_filter_matches(collector_of(listener)->options->threads, thread->id, thread->is_main,
-                                 thread->name);
+    struct collector *collector = collector_of(listener);
+    const char *const *patterns = collector->options->threads;
+    if (thread_filter_matches(patterns, thread->id, thread->is_main, thread->name))
+        return true;
+    if (strlen(thread->name) != LONGEST_KERNEL_NAME || !thread->process->arch)
+        return false;
+    struct runtimes *runtimes = watch_process(collector, thread->process)->runtimes;
+    AUTO_TEXT name = {0};
+    runtimes_prepare(runtimes);
+    return runtimes_name_thread(runtimes, thread->own_id ?: thread->id, &name) &&
+           thread_filter_matches(patterns, thread->id, thread->is_main, text_string(&name));
 }
 
 static uint32_t marker(struct collector *collector, const char *name)

@@ -4,12 +4,14 @@
 #include "base/wait_kind.h"
 #include "symbol/demangle.h"
 
-enum { MAX_SEEN_FRAMES = 1024, MAX_LOCK_ADDRESSES = 1 << 14, MAX_LOCKS = 1 << 15 };
+enum { MAX_SEEN_FRAMES = 1024, MAX_CHECKED_CYCLE = 8, MAX_LOCK_ADDRESSES = 1 << 14, MAX_LOCKS = 1 << 15 };
 /* Threads that queue for one lock are read one after another, and share a reading that is no older. */
 #define SHARED_READING_TIME (100 * MICROSECOND)
 /* In a hang nothing changes, so the owner is then read less often. */
 #define STEADY_TIME SECOND
 #define STEADY_INTERVAL (250 * MILLISECOND)
+/* Among many threads it can take some ticks to notice that one has woken. A snapshot looks at them all. */
+#define SETTLING_TIME (100 * MILLISECOND)
 
 /* A symbol may be mangled, and have an offset after it. */
 static char *demangle_object(const char *object)
@@ -78,10 +80,13 @@ void waits_note_walk(struct collector *collector, const struct target_thread *th
         return;
     free(watched->wait);
     watched->wait = NULL;
+    /* A collector may have taken it out of such a wait for a moment. */
+    collector->has_seen_owned_wait |= capture->call.name && strcmp(capture->call.name, "rt_sigsuspend") == 0;
     struct watched_wait wait = {.image = process->image, .is_unread = true};
     if (!capture->call.name || !(wait.runtime = runtimes_find_wait(process->runtimes, &wait.lock)))
         return;
     wait.sp = capture->registers.value[thread->process->arch->stack_pointer];
+    wait.settling_time = collector->options->snapshot ? 0 : SETTLING_TIME;
     wait.lock.stacks = &process->stacks;
     wait.has_owner = wait.runtime->ops->find_owner && wait_kind_has_owner(wait.lock.kind);
     wait.number = number_lock(collector, thread->process->pid, &wait.lock);
@@ -134,6 +139,27 @@ static bool can_have_changed(const struct watched_process *process, const struct
            (owner ? owner->walk_count != last->walk_count : last->id > 0 && !wait->lock.is_shared);
 }
 
+static const struct watched_wait *wait_of(const struct watched_process *process, int32_t own_id)
+{
+    const struct watched_thread *thread = thread_with_own_id(process, own_id);
+    return thread && thread->wait && thread->wait->has_owner ? thread->wait : NULL;
+}
+
+/* Whether this reading would close a cycle with earlier ones, of which one no longer holds. */
+static bool closes_stale_cycle(const struct target_thread *thread, const struct watched_wait *wait)
+{
+    const struct watched_process *process = thread->process->observer;
+    const struct watched_wait *first = wait_of(process, wait->reading.own_id), *link = first;
+    for (int length = 0; link && link != wait && length < MAX_CHECKED_CYCLE; length++)
+        link = wait_of(process, link->reading.own_id);
+    if (link != wait)
+        return false;
+    for (link = first; link != wait; link = wait_of(process, link->reading.own_id))
+        if (link->runtime->ops->find_owner(link->runtime, &link->lock) != link->reading.own_id)
+            return true;
+    return false;
+}
+
 static int32_t find_owner(const struct target_thread *thread, struct watched_wait *wait)
 {
     struct watched_process *process = thread->process->observer;
@@ -147,12 +173,14 @@ static int32_t find_owner(const struct target_thread *thread, struct watched_wai
             process->shared_reading = read_owner(thread->process, wait, now);
         }
         wait->reading = process->shared_reading;
+        if (closes_stale_cycle(thread, wait))
+            wait->reading = (struct owner_reading){.time = now};
     }
     if (wait->is_unread || wait->reading.id != before)
         wait->change_time = now;
-    /* It may just have been given the lock. If it is still asleep at the next reading, it waits for itself.
-     */
-    return wait->reading.id == thread->id && before != thread->id ? OWNER_UNKNOWN : wait->reading.id;
+    /* It may just have been given the lock. Only if it stays asleep does it wait for itself. */
+    bool is_settled = before == wait->reading.id && now >= wait->change_time + wait->settling_time;
+    return wait->reading.id == thread->id && !is_settled ? OWNER_UNKNOWN : wait->reading.id;
 }
 
 void waits_describe_sample(const struct target_thread *thread, struct event *sample)

@@ -38,6 +38,7 @@ struct watched_wait {
     uint64_t sp;
     bool has_owner, is_unread;
     struct owner_reading reading;
+    uint64_t settling_time;
     uint64_t change_time; /* When the owner last changed. */
 };
 

@@ -262,7 +262,8 @@ def test_refusals_name_the_remedy(tmp_path):
     for arguments, status, remedy in [([two_phases(tmp_path / "cpu.unspool")], 1, "-m wall"),
                                       ([folded], 1, "-m wall"), ([known, "--idle", "[poll"], 2, "backslash"),
                                       ([known, known], 2, "one recording"), ([known, "-d", 1], 2, "only"),
-                                      ([known, "--save", tmp_path], 2, "only"), ([known, "--json-lines"], 2, "only one"),
+                                      ([known, "--save", tmp_path], 2, "only"),
+                                      ([known, "--json-lines"], 2, "only one"),
                                       (["--save", folded, "--", "true"], 1, "no folder")]:
         result = unspool("stalls", "--json", *arguments, status=status)
         assert remedy in result.stderr and result.stderr.count("\n") == 1 and not result.stdout

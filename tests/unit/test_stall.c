@@ -26,6 +26,8 @@ struct scene {
     struct stall_finder *finder;
     bool is_live;
     uint64_t time;
+    uint32_t lock; /* That the first thread waits for, and the second holds. */
+    bool is_starved;
     const char *other_thread; /* What a second thread does; or NULL. */
     struct text log;          /* "CAUSE MS LEAF;" for each stall. */
     uint32_t idle_stack;
@@ -48,6 +50,12 @@ static void note_stall(struct stall_listener *listener, const struct stall *stal
                 stall->has_ended ? "" : " unended");
 }
 
+static void note_beginning(struct stall_listener *listener, const struct stall *stall)
+{
+    text_printf(&CONTAINER_OF(listener, struct scene, listener)->log, "began %s;",
+                stall_cause_name(stall->cause));
+}
+
 static void note_idle_wait(struct stall_listener *listener, uint32_t thread, uint32_t stack)
 {
     struct scene *scene = CONTAINER_OF(listener, struct scene, listener);
@@ -58,12 +66,13 @@ static void note_idle_wait(struct stall_listener *listener, uint32_t thread, uin
 
 static void scene_init(struct scene *scene, struct stall_options options)
 {
-    *scene = (struct scene){.listener = {note_stall, note_idle_wait}};
+    *scene = (struct scene){.listener = {.stall = note_stall, .idle_wait = note_idle_wait}};
     profile_init(&scene->profile);
     scene->profile.settings = (struct profile_settings){.wall = true, .period = PERIOD};
     for (int id = 0; id < 2; id++)
         profile_add_thread(&scene->profile,
                            &(struct profile_thread){.pid = 100, .id = 100 + id, .is_main = !id});
+    profile_set_process(&scene->profile, &(struct profile_process){.pid = 100});
     scene->options = options;
     scene->options.over = 200 * MILLISECOND;
     scene->options.listener = &scene->listener;
@@ -101,6 +110,9 @@ static void spend(struct scene *scene, int milliseconds, const char *names)
     struct sample samples[] = {
         sample_of(scene, 0, names),
         sample_of(scene, 1, scene->other_thread ? scene->other_thread : "start;[futex]")};
+    samples[0].lock = scene->lock;
+    samples[0].owner = scene->lock ? 101 : 0;
+    samples[0].is_starved = scene->is_starved;
     for (; milliseconds > 0; milliseconds -= 10) {
         samples[0].time = samples[1].time = scene->time += PERIOD;
         assert_null(sink->sample(sink, &samples[0]));
@@ -113,8 +125,10 @@ static void spend(struct scene *scene, int milliseconds, const char *names)
 static void read_counter(struct scene *scene, const char *name, int64_t milliseconds)
 {
     struct profile_sink *sink = stall_finder_sink(scene->finder);
-    struct counter_reading reading = {scene->time, 100, profile_add_string(&scene->profile, name),
-                                      milliseconds * (int64_t)MILLISECOND / 100};
+    struct counter_reading reading = {.time = scene->time,
+                                      .pid = 100,
+                                      .name = profile_add_string(&scene->profile, name),
+                                      .value = milliseconds * (int64_t)MILLISECOND / 100};
     version1_describe_counter(&scene->profile, &reading);
     assert_null(sink->counter(sink, &reading));
 }
@@ -274,6 +288,69 @@ TEST(a_busy_thread_has_no_idle_wait_unless_one_is_named)
     }
 }
 
+TEST(a_thread_that_is_stuck_from_the_first_needs_no_idle_wait)
+{
+    AUTO_SCENE scene;
+    scene_init(&scene, (struct stall_options){0});
+    scene.is_live = true;
+    scene.listener.stall_began = note_beginning;
+    scene.other_thread = "start;hold";
+    scene.lock = profile_add_lock(
+        &scene.profile, &(struct profile_lock){.kind = profile_add_string(&scene.profile, "monitor")});
+    spend(&scene, 300, "main;enter;[futex]");
+    assert_string_equal(text_string(&scene.log), "began lock;");
+    spend(&scene, 20, "main;enter;handler;[rt_sigsuspend]");
+    spend(&scene, 680, "main;enter;[futex]");
+    scene.lock = 0;
+    spend(&scene, 500, BUSY);
+    assert_string_equal(finish(&scene), "began lock;lock 995 [futex];");
+    assert_true(scene.last.was_under_way && scene.last.owner == 101 && scene.last.witnesses[0].is_holder);
+}
+
+TEST(a_stall_is_split_by_cause)
+{
+    AUTO_SCENE scene;
+    scene_init(&scene, (struct stall_options){0});
+    spend(&scene, 500, IDLE);
+    scene.is_starved = true;
+    spend(&scene, 100, "main;loop;poll");
+    scene.is_starved = false;
+    spend(&scene, 220, BUSY);
+    spend(&scene, 150, "main;loop;save;[nanosleep]");
+    spend(&scene, 10, "main;loop;log;[write]");
+    spend(&scene, 500, IDLE);
+    assert_string_equal(finish(&scene), "cpu 480 compute;");
+    const struct stall_part *parts = scene.last.parts;
+    assert_int_equal(scene.last.part_count, 3);
+    assert_true(parts[1].cause == STALL_SLEEP && parts[1].duration == 150 * MILLISECOND);
+    assert_true(parts[2].cause == STALL_STARVED && parts[2].duration == 100 * MILLISECOND);
+}
+
+/* Each begins in the request, which comes twice a turn and takes most of the time. */
+TEST(a_request_to_a_server_is_not_the_idle_wait)
+{
+    static const char *const cases[][2] = {
+        {"main;serve;accept;[accept4]", "main;handle;[poll]"},
+        {"main;next;[read]", "main;handle;fetch;[poll]"},
+        {"main;pace;[nanosleep]", "main;handle;fetch;[recvfrom]"},
+        {"main;run;wait;[futex]", "main;handle;PQexec;[poll]"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases) * 2; i++) {
+        AUTO_SCENE scene;
+        scene_init(&scene, (struct stall_options){0});
+        scene.is_live = i % 2;
+        for (int turn = 0; turn < 6; turn++) {
+            spend(&scene, 1500, cases[i / 2][1]);
+            spend(&scene, 10, "main;handle");
+            spend(&scene, 1500, cases[i / 2][1]);
+            spend(&scene, 40, cases[i / 2][0]);
+        }
+        finish(&scene);
+        assert_int_equal(scene.idle_stack, sample_of(&scene, 0, cases[i / 2][0]).stack);
+        assert_true(starts_with(scene.log.data, "io 3005 ") && scene.last.duration == 3010 * MILLISECOND);
+    }
+}
+
 TEST(a_pause_in_the_sampling_is_no_stall)
 {
     AUTO_SCENE scene;
@@ -349,6 +426,9 @@ int main(void)
         cmocka_unit_test(an_event_queue_is_idle_by_whatever_way_it_is_reached),
         cmocka_unit_test(start_up_and_shutdown_are_no_stalls_but_a_hang_is),
         cmocka_unit_test(a_busy_thread_has_no_idle_wait_unless_one_is_named),
+        cmocka_unit_test(a_thread_that_is_stuck_from_the_first_needs_no_idle_wait),
+        cmocka_unit_test(a_stall_is_split_by_cause),
+        cmocka_unit_test(a_request_to_a_server_is_not_the_idle_wait),
         cmocka_unit_test(a_pause_in_the_sampling_is_no_stall),
         cmocka_unit_test(sweeps_keep_the_table_small_and_change_no_result),
         cmocka_unit_test(every_stall_of_a_long_run_is_found_with_its_witness),

@@ -186,6 +186,17 @@ void stall_finder_catch_up(struct stall_finder *finder)
     run_round(finder, ROUND_LIVE);
 }
 
+bool stall_finder_is_calm(struct stall_finder *finder)
+{
+    map_for_each (entry, &finder->watches) {
+        struct watch *watch = map_pointer(entry);
+        bool is_alive = watch->standing.latest.time + SECOND > finder->context.history.latest;
+        if (watch->is_watched && is_alive && !watch_is_calm(watch))
+            return false;
+    }
+    return true;
+}
+
 void stall_finder_keep_stacks(struct stall_finder *finder, struct stack_compaction *compaction)
 {
     stall_stacks_deinit(&finder->context.stacks);

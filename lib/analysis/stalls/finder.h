@@ -107,6 +107,8 @@ void stall_finder_destroy(struct stall_finder *finder);
 struct profile_sink *stall_finder_sink(struct stall_finder *finder);
 /* For live use: reports what has ended or begun. Without it, the idle wait is chosen from more evidence. */
 void stall_finder_catch_up(struct stall_finder *finder);
+/* Whether no watched thread could be at the start of a stall, so that fewer samples will do for now. */
+bool stall_finder_is_calm(struct stall_finder *finder);
 void stall_finder_keep_stacks(struct stall_finder *finder, struct stack_compaction *compaction);
 /* Reports the rest. Returns how many threads were watched. */
 size_t stall_finder_finish(struct stall_finder *finder);

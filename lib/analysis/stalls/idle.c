@@ -102,7 +102,8 @@ static bool is_request_from(const struct idle_election *election, const struct i
                             const struct idle_candidate *loop)
 {
     const struct stack_facts *inner = &request->facts, *outer = &loop->facts;
-    if (election->is_version_1 || !could_await_reply(request) || inner->depth < outer->depth ||
+    bool accepts = outer->listens && outer->call == CALL_IO;
+    if (election->is_version_1 || !could_await_reply(request) || (inner->depth < outer->depth && !accepts) ||
         (loop->visits < 2 && request->visits >= MANY_VISITS))
         return false;
     if ((inner->request_words & ~outer->request_words) && !(outer->request_words & ~inner->request_words))

@@ -55,8 +55,13 @@ static struct stack_facts derive_facts(struct stall_stacks *stacks, uint32_t sta
     struct stack_facts parent = stacks->by_stack.items[profile->stacks.items[stack].parent], facts = parent;
     uint64_t *path = map_slot(&stacks->paths, (uint64_t)parent.path << 32 | frame->name);
     facts.path = (uint32_t)(*path = *path ? *path : stack);
-    facts.place = frame->kind == FRAME_WAIT ? parent.path : facts.path;
+    facts.place = frame->kind == FRAME_WAIT ? parent.place : facts.path;
     facts.frame_count++;
+    /* The kernel's frames stand between a call's function and its wait, and are no part of the place. */
+    if (frame->kind == FRAME_KERNEL) {
+        facts.place = parent.place;
+        return facts;
+    }
     uint64_t signs = signs_of(stacks, frame);
     facts.matches_idle |= (signs & SIGN_IDLE) != 0;
     facts.request_words |= (uint16_t)signs;

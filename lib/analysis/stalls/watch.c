@@ -6,6 +6,11 @@
 #define SHUTDOWN_TIME (2 * SECOND)
 /* After this long without a wait, a thread is said to have none so far. */
 #define BUSY_TIME (3 * SECOND)
+/* A wait that has lasted this long is likely to last, and its end need not be timed closely. */
+#define SETTLING_TIME (2 * SECOND)
+/* A loop that is busier could be met at work several times in a row, if it were sampled seldom. */
+#define CALM_BUSY_SHARE 0.25
+#define BUSY_SHARE_STEP 0.05
 enum { MAX_REVISIONS = 2, LONGEST_MARGIN = 4 };
 
 static uint64_t period_of(const struct watch *watch)
@@ -162,6 +167,7 @@ void watch_add(struct watch *watch, const struct sample *sample)
     standing_add(&watch->standing, stacks, sample);
     if (!watch->is_watched)
         return;
+    watch->busy_share += BUSY_SHARE_STEP * ((sample->state == THREAD_RUNNING) - watch->busy_share);
     vector_push(&watch->pending, *sample);
     if (!watch->context->options->idle)
         idle_election_add(&watch->election, stacks, sample);
@@ -207,6 +213,19 @@ void watch_catch_up(struct watch *watch, uint64_t until)
         watch->was_said_busy = true;
         set_idle_wait(watch, 0);
     }
+}
+
+bool watch_is_calm(struct watch *watch)
+{
+    const struct standing *standing = &watch->standing;
+    const struct sample *latest = &standing->latest;
+    if (watch->busy_share > CALM_BUSY_SHARE)
+        return false;
+    if (standing->place &&
+        latest->time >= standing->place_time + MAX(SETTLING_TIME, 2 * watch->context->options->over))
+        return true;
+    return knows_idle_wait(watch) ? is_idle(watch, latest)
+                                  : stall_stacks_could_be_idle(&watch->context->stacks, latest);
 }
 
 void watch_end(struct watch *watch)

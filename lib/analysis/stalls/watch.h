@@ -30,6 +30,7 @@ struct watch {
     struct stretch stretch;
     uint32_t stuck_place; /* Of the stretch's last sample that was stuck. */
     struct turns turns;
+    double busy_share;   /* Of its recent samples. */
     uint32_t last_place; /* Remembers the answer for a nested loop. */
     bool last_place_is_idle;
 };
@@ -41,6 +42,7 @@ void watch_advance(struct watch *watch, uint64_t until, bool must_drain);
 /* For live use: does not wait for more evidence where the thread is stuck, and announces a stall that lasts.
  */
 void watch_catch_up(struct watch *watch, uint64_t until);
+bool watch_is_calm(struct watch *watch);
 /* Reports the rest. */
 void watch_end(struct watch *watch);
 void watch_keep_stacks(struct watch *watch, struct stack_compaction *compaction);

@@ -8,7 +8,7 @@ enum { MAX_OLD_VALUES = 4096 };
 
 struct sample_run {
     struct sample first;
-    uint64_t last_time, count;
+    uint64_t last_time, count; /* All but the first have a weight of 1. */
 };
 
 void sample_window_deinit(struct sample_window *window)
@@ -23,7 +23,7 @@ static bool continues(const struct sample_run *run, const struct sample *sample,
 {
     const struct sample *first = &run->first;
     return sample->stack == first->stack && sample->state == first->state && sample->lock == first->lock &&
-           sample->owner == first->owner && sample->is_starved == first->is_starved && first->weight == 1 &&
+           sample->owner == first->owner && sample->is_starved == first->is_starved &&
            run->count + sample->weight < MAX_RUN_LENGTH && sample->time >= run->last_time &&
            sample->time - run->last_time <= (sample->weight + 1) * period;
 }
@@ -110,7 +110,7 @@ static uint64_t count_before(const struct sample_run *run, uint64_t time)
 struct cue {
     uint64_t time;
     uint32_t index;  /* Of its run or reading. */
-    uint32_t weight; /* In its run's first weights; 0 for a reading. */
+    uint64_t weight; /* 0 for a reading. */
 };
 
 typedef VECTOR(struct cue) cue_vector;
@@ -134,7 +134,7 @@ static void cue_samples(const struct sample_window *window, uint64_t from, uint6
              next += weight, weight = MIN(stride, end - next))
             vector_push(cues, {.time = time_of(run, next + weight - 1),
                                .index = (uint32_t)(run - window->runs.items),
-                               .weight = (uint32_t)weight});
+                               .weight = next ? weight : run->first.weight});
     }
 }
 
@@ -156,7 +156,7 @@ struct error *sample_window_play(const struct sample_window *window, uint64_t fr
         if (cue->weight) {
             struct sample sample = window->runs.items[cue->index].first;
             sample.time = cue->time - from;
-            sample.weight *= cue->weight;
+            sample.weight = cue->weight;
             error = sink->sample(sink, &sample);
         } else {
             struct counter_reading reading = window->readings.items[cue->index];

@@ -25,7 +25,7 @@ bool futex_wait_of(const struct sampled_thread *thread, struct futex_wait *futex
            futex->address % sizeof(uint32_t) == 0 && thread->walk->frames.count;
 }
 
-unsigned pthread_mutex_size(const struct arch *arch)
+unsigned libc_mutex_size(const struct arch *arch)
 {
     return arch == &arch_aarch64 ? 48 : arch->word_size == 8 ? 40 : 24;
 }

@@ -24,7 +24,7 @@ static inline bool futex_is_in_condition(const struct futex_wait *futex, uint64_
 }
 
 /* The size of glibc's pthread_mutex_t. */
-unsigned pthread_mutex_size(const struct arch *arch);
+unsigned libc_mutex_size(const struct arch *arch);
 
 typedef VECTOR(uint64_t) word_vector;
 

@@ -52,7 +52,7 @@ static enum blocking_function find_function(struct libc *libc, const struct walk
         if (function != FUNCTION_NAMELESS && function != FUNCTION_OTHER)
             return function;
     }
-    return FUNCTION_NAMELESS;
+    return is_c_library(frames->module) ? FUNCTION_NAMELESS : FUNCTION_OTHER;
 }
 
 static bool find_wait(struct runtime *runtime, const struct sampled_thread *thread, struct lock_wait *wait)
@@ -64,7 +64,7 @@ static bool find_wait(struct runtime *runtime, const struct sampled_thread *thre
     if (!initializer_find_wait(libc, thread, &futex, wait)) {
         /* Whoever makes the call through syscall() has a lock of their own design. */
         enum blocking_function function = find_function(libc, thread->walk);
-        if (function == FUNCTION_SYSCALL || !pthread_find_wait(libc, &futex, function, wait))
+        if (function == FUNCTION_SYSCALL || !libc_find_wait(libc, &futex, function, wait))
             return false;
     }
     /* A condition's futex lies somewhere inside it, so an offset would mislead. */
@@ -77,8 +77,8 @@ static bool find_wait(struct runtime *runtime, const struct sampled_thread *thre
 static int32_t find_owner(struct runtime *runtime, const struct lock_wait *wait)
 {
     static int32_t (*const methods[])(struct libc *, const struct lock_wait *) = {
-        [OWNER_OF_MUTEX] = pthread_mutex_owner,     [OWNER_OF_RWLOCK] = pthread_rwlock_owner,
-        [OWNER_OF_JOIN] = pthread_join_owner,       [OWNER_OF_ONCE] = initializer_once_owner,
+        [OWNER_OF_MUTEX] = libc_mutex_owner,        [OWNER_OF_RWLOCK] = libc_rwlock_owner,
+        [OWNER_OF_JOIN] = libc_join_owner,          [OWNER_OF_ONCE] = initializer_once_owner,
         [OWNER_OF_GUARD] = initializer_guard_owner, [OWNER_OF_FILE] = file_lock_owner};
     uint64_t method = wait->notes[NOTE_METHOD];
     return method == OWNER_NONE ? OWNER_UNKNOWN : methods[method](libc_of(runtime), wait);

@@ -89,7 +89,7 @@ static bool find_mutex(struct libc *libc, const struct futex_wait *futex, bool i
     return true;
 }
 
-int32_t pthread_mutex_owner(struct libc *libc, const struct lock_wait *wait)
+int32_t libc_mutex_owner(struct libc *libc, const struct lock_wait *wait)
 {
     struct mutex mutex;
     return read_mutex(libc->process, wait->address, &mutex) ? (int32_t)mutex.owner : OWNER_UNKNOWN;
@@ -110,7 +110,7 @@ static bool find_rwlock(const struct futex_wait *futex, bool is_writer, struct l
     return true;
 }
 
-int32_t pthread_rwlock_owner(struct libc *libc, const struct lock_wait *wait)
+int32_t libc_rwlock_owner(struct libc *libc, const struct lock_wait *wait)
 {
     uint32_t words[WRITER_32 / 4 + 1];
     if (!memory_read(&libc->process->memory, wait->address, words, sizeof words))
@@ -135,7 +135,7 @@ static bool find_join(struct process *process, const struct futex_wait *futex, s
     return true;
 }
 
-int32_t pthread_join_owner(struct libc *libc, const struct lock_wait *wait)
+int32_t libc_join_owner(struct libc *libc, const struct lock_wait *wait)
 {
     uint64_t id;
     return memory_read_word(&libc->process->memory, wait->address, 4, &id) && id == wait->notes[NOTE_FIRST]
@@ -143,8 +143,21 @@ int32_t pthread_join_owner(struct libc *libc, const struct lock_wait *wait)
                : OWNER_UNKNOWN;
 }
 
-bool pthread_find_wait(struct libc *libc, const struct futex_wait *futex, enum blocking_function function,
-                       struct lock_wait *wait)
+/* struct new_sem (nptl/internaltypes.h) has the value, then its waiters and a flag; on 32 bits, the flag
+ * first. */
+static bool is_semaphore(struct process *process, const struct futex_wait *futex)
+{
+    enum { SHARED_FLAG = 128 };
+    bool is_wide = process->arch->word_size == 8;
+    uint32_t words[3];
+    return futex->operation == FUTEX_OP_WAIT_BITSET && futex->value <= 1 &&
+           memory_read(&process->memory, futex->address, words, sizeof words) &&
+           is_thread_id(words[is_wide ? 1 : 2]) &&
+           words[is_wide ? 2 : 1] == (futex->is_private ? 0 : SHARED_FLAG);
+}
+
+bool libc_find_wait(struct libc *libc, const struct futex_wait *futex, enum blocking_function function,
+                    struct lock_wait *wait)
 {
     if (function == FUNCTION_READ_LOCK || function == FUNCTION_WRITE_LOCK)
         return find_rwlock(futex, function == FUNCTION_WRITE_LOCK, wait);
@@ -157,5 +170,5 @@ bool pthread_find_wait(struct libc *libc, const struct futex_wait *futex, enum b
     *wait =
         (struct lock_wait){.kind = function == FUNCTION_CONDITION ? WAIT_KIND_CONDITION : WAIT_KIND_SEMAPHORE,
                            .address = futex->address & ~(function == FUNCTION_CONDITION ? UINT64_C(7) : 0)};
-    return is_signalled;
+    return is_signalled || (function == FUNCTION_NAMELESS && is_semaphore(libc->process, futex));
 }

@@ -26,11 +26,11 @@ enum owner_method {
 };
 
 /* `function` is the innermost blocking function on the stack that has a name. */
-bool pthread_find_wait(struct libc *libc, const struct futex_wait *futex, enum blocking_function function,
-                       struct lock_wait *wait);
-int32_t pthread_mutex_owner(struct libc *libc, const struct lock_wait *wait);
-int32_t pthread_rwlock_owner(struct libc *libc, const struct lock_wait *wait);
-int32_t pthread_join_owner(struct libc *libc, const struct lock_wait *wait);
+bool libc_find_wait(struct libc *libc, const struct futex_wait *futex, enum blocking_function function,
+                    struct lock_wait *wait);
+int32_t libc_mutex_owner(struct libc *libc, const struct lock_wait *wait);
+int32_t libc_rwlock_owner(struct libc *libc, const struct lock_wait *wait);
+int32_t libc_join_owner(struct libc *libc, const struct lock_wait *wait);
 
 bool initializer_find_wait(struct libc *libc, const struct sampled_thread *thread,
                            const struct futex_wait *futex, struct lock_wait *wait);

@@ -2,6 +2,7 @@
 // the id that the holder gave for itself, 0 for nobody, or -1 for one that has exited. Then comes "ready".
 // With "churn", teams fight over locks of their own while the collector runs; each new member prints
 // "TEAM ID 0". With "pool", the pool's workers block.
+// With "collect", collections keep interrupting the hangs.
 using System;
 using System.IO;
 using System.Runtime.CompilerServices;
@@ -34,7 +35,7 @@ namespace Bank {
         static volatile int holder;
         public static volatile object garbage;
 
-        static int OwnId() { return int.Parse(File.ReadAllText("/proc/thread-self/stat").Split(' ')[0]); }
+        static int OwnId() { return int.Parse(File.ReadAllText("/proc/thread-self/stat").Split(new[] { ' ' })[0]); }
 
         static void SayHeld() {
             holder = OwnId();
@@ -168,7 +169,7 @@ namespace Bank {
             string mode = arguments.Length > 0 ? arguments[0] : "";
             if (mode == "churn") {
                 object[] locks = { new Team0(), new Team1(), new Team2() };
-                for (int i = 0; i < 15; i++)
+                for (int i = 0; i < 30; i++)
                     Join(i % 3, locks);
             } else if (mode == "pool") {
                 ThreadPool.SetMinThreads(4, 4);
@@ -180,6 +181,11 @@ namespace Bank {
                 PlantOwned();
                 PlantUnowned();
                 PlantAfterExits();
+                if (mode == "collect")
+                    Start("collector", () => {
+                        for (progress.Release();; Thread.Sleep(20))
+                            GC.Collect(0);
+                    });
             }
             Console.WriteLine("ready");
             Console.ReadLine();

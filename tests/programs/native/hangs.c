@@ -281,7 +281,7 @@ int main(int count, char **arguments)
     sem_init(&progress, 0, 0);
     sem_init(&empty, 0, 0);
     if (count > 1 && strcmp(arguments[1], "churn") == 0) {
-        for (int i = 0; i < 15; i++)
+        for (int i = 0; i < 60; i++)
             start(fight, (struct task){.name = teams[i % 3], .subject = &kinds[i % 3 * 2]});
     } else {
         plant_shared();

@@ -104,7 +104,7 @@ static void describe_event(struct mono_locks *locks, struct mono_waiter *waiter,
 bool mono_handle_find_wait(struct mono_locks *locks, struct mono_waiter *waiter, struct lock_wait *wait)
 {
     struct mono_objects *objects = &locks->objects;
-    uint64_t condition = HANDLE_MUTEX + pthread_mutex_size(objects->binary->process->arch);
+    uint64_t condition = HANDLE_MUTEX + libc_mutex_size(objects->binary->process->arch);
     for (size_t i = 0; i < waiter->words.count; i++) {
         uint64_t handle = waiter->words.items[i];
         if (!futex_is_in_condition(&waiter->futex, handle + condition))

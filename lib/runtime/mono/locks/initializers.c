@@ -52,8 +52,7 @@ bool mono_initializer_find_wait(struct mono_locks *locks, const struct mono_wait
 {
     struct mono_objects *objects = &locks->objects;
     uint64_t word = objects->remote.word;
-    uint64_t condition =
-        (word + LOCK_INTS_SIZE + pthread_mutex_size(objects->binary->process->arch) + 7) & ~7U;
+    uint64_t condition = (word + LOCK_INTS_SIZE + libc_mutex_size(objects->binary->process->arch) + 7) & ~7U;
     vector_for_each (lock, &waiter->words) {
         if (!futex_is_in_condition(&waiter->futex, *lock + condition))
             continue;

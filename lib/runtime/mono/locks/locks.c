@@ -104,12 +104,16 @@ bool mono_locks_find_wait(struct mono_locks *locks, const struct sampled_thread 
     if (!end)
         return false;
     remote_refresh(&locks->objects.remote);
+    /* A Mono whose threads cannot be listed is too old for the rest to be trusted. */
+    if (!locks->threads.table && mono_owner_with_key(locks, KEY_ID, (uint32_t)thread->id) <= 0)
+        return false;
     mono_waiter_read_words(locks, &waiter, start, end);
     bool found = waiter.futex.address >= start && waiter.futex.address < end
                      ? find_join(locks, &waiter, wait)
                      : mono_handle_find_wait(locks, &waiter, wait) ||
                            mono_monitor_find_entry(locks, &waiter, wait) ||
                            mono_initializer_find_wait(locks, &waiter, wait);
+    wait->notes[MONO_NOTE_WAITER] = (uint32_t)thread->id;
     vector_deinit(&waiter.words);
     return found;
 }
@@ -122,7 +126,7 @@ int32_t mono_owner_with_key(struct mono_locks *locks, enum thread_key key, uint6
     return thread ? (int32_t)thread->keys[KEY_ID] : is_absent ? OWNER_EXITED : OWNER_UNKNOWN;
 }
 
-int32_t mono_locks_find_owner(struct mono_locks *locks, const struct lock_wait *wait)
+static int32_t read_owner(struct mono_locks *locks, const struct lock_wait *wait)
 {
     uint64_t method = wait->notes[MONO_NOTE_METHOD], subject = wait->notes[MONO_NOTE_SUBJECT];
     remote_refresh(&locks->objects.remote);
@@ -138,4 +142,12 @@ int32_t mono_locks_find_owner(struct mono_locks *locks, const struct lock_wait *
                         ? mono_owner_with_key(locks, KEY_MANAGED_ID, subject)
                         : mono_owner_with_key(locks, KEY_PTHREAD, mono_peek(&locks->objects, subject));
     return MAX(owner, OWNER_UNKNOWN);
+}
+
+/* Mono's locks are recursive, or else throw. A waiter that owns one has just been given it. */
+int32_t mono_locks_find_owner(struct mono_locks *locks, const struct lock_wait *wait)
+{
+    int32_t owner = read_owner(locks, wait);
+    bool is_own = owner == (int32_t)wait->notes[MONO_NOTE_WAITER];
+    return is_own && wait->notes[MONO_NOTE_METHOD] != MONO_OWNER_OF_JOIN ? OWNER_UNKNOWN : owner;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/common/unicode.h"
+
 /* In words: struct _MonoGHashTable (mono/metadata/mono-hash.c). Its size and its count follow as two ints. */
 enum { HASH_FUNCTION = 0, HASH_KEYS = 2, HASH_VALUES = 3, HASH_SIZE = 4 };
 enum { MAX_TABLE_SIZE = 1 << 18, MAX_NAME_LENGTH = 4096, MAX_ID_OFFSET = 1024, MAX_THREAD_ID = 1 << 22 };
@@ -46,7 +48,11 @@ static bool read_offsets(struct mono_threads *threads, uint64_t class)
             !(threads->key_offsets[key] = mono_field_offset(threads->objects, class, names[key])))
             return false;
     threads->name_offset = mono_field_offset(threads->objects, class, "name_chars");
-    threads->name_length_offset = mono_field_offset(threads->objects, class, "name_length");
+    threads->has_wide_names = !threads->name_offset;
+    if (threads->has_wide_names)
+        threads->name_offset = mono_field_offset(threads->objects, class, "name");
+    threads->name_length_offset =
+        mono_field_offset(threads->objects, class, threads->has_wide_names ? "name_len" : "name_length");
     return (threads->state_offset = mono_field_offset(threads->objects, class, "state"));
 }
 
@@ -193,19 +199,23 @@ const struct mono_thread *mono_threads_find(struct mono_threads *threads, enum t
     return thread;
 }
 
-/* Before 6.8 the name was in UTF-16, in a field of another name, and is left as the kernel has it. */
 bool mono_threads_name(struct mono_threads *threads, const struct mono_thread *thread, struct text *name)
 {
     struct mono_objects *objects = threads->objects;
     if (!threads->name_offset || !threads->name_length_offset)
         return false;
-    uint64_t characters = mono_peek(objects, thread->object + threads->name_offset);
-    uint32_t length = mono_peek_u32(objects, thread->object + threads->name_length_offset);
-    AUTO_FREE char *text =
-        characters ? memory_read_string(&objects->remote.memory, characters, MAX_NAME_LENGTH) : NULL;
-    /* A name that is being replaced is freed memory. */
-    if (!text || strlen(text) != length)
+    uint64_t address = mono_peek(objects, thread->object + threads->name_offset);
+    size_t length = mono_peek_u32(objects, thread->object + threads->name_length_offset);
+    uint16_t units[MAX_NAME_LENGTH];
+    if (!length || length > MAX_NAME_LENGTH ||
+        !memory_read(&objects->remote.memory, address, units, threads->has_wide_names ? 2 * length : length))
         return false;
-    text_append(name, text);
-    return true;
+    if (threads->has_wide_names)
+        unicode_append(name, units, length, 2);
+    else
+        text_append_bytes(name, units, length);
+    /* A name that was being replaced may have been freed. */
+    remote_refresh(&objects->remote);
+    return strlen(name->data) == name->length &&
+           mono_peek(objects, thread->object + threads->name_offset) == address;
 }

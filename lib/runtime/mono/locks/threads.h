@@ -22,6 +22,7 @@ struct mono_threads {
     uint32_t
         key_offsets[THREAD_KEY_COUNT]; /* In InternalThread; that of KEY_ID is in the C library's thread. */
     uint32_t state_offset, name_offset, name_length_offset;
+    bool has_wide_names; /* In UTF-16, as before 6.8. */
     VECTOR(struct mono_thread) list;
     struct map indexes[THREAD_KEY_COUNT]; /* From a key to its place in the list. */
     uint64_t listings, next_listing_time, search_interval;

@@ -23,7 +23,7 @@ struct mono_waiter {
 };
 
 /* A wait's first note says how its owner is found; the rest depend on that. */
-enum { MONO_NOTE_METHOD, MONO_NOTE_SUBJECT };
+enum { MONO_NOTE_METHOD, MONO_NOTE_SUBJECT, MONO_NOTE_WAITER };
 
 enum mono_owner_method {
     MONO_OWNER_NONE,
