@@ -10,7 +10,8 @@
 #include "target/linux/thread.h"
 #include "target/linux/traced_process.h"
 
-enum { MAX_LOOKS = 3, DOUBTFUL_PERIODS = 4 };
+enum { MAX_LOOKS = 3, ON_CORE_PERIODS = 32 };
+#define ON_CORE_TIME (100 * MILLISECOND)
 #define SHORT_WAIT (500 * MICROSECOND)
 #define USUAL_FAULT_TIME (2 * MICROSECOND)
 /* Longer than an exec, or than another sampler holds a thread. */
@@ -54,6 +55,20 @@ static enum cpu_place place_of(struct linux_target *target, const struct thread 
     return may_be_fault ? PLACE_EITHER : PLACE_USER;
 }
 
+/*
+ * Off its core, a thread is in a call far more often than its time there would have it: it was woken in it,
+ * or it woke the thread that took its place. That is better than nothing only if it is never met on a core.
+ */
+static bool may_judge_calls_off_core(struct linux_target *target, struct thread *thread,
+                                     const struct system_call_info *call)
+{
+    bool may_have_slept =
+        thread->core.state != PREEMPTED && call && (call->wait != WAIT_NONE || call->traits);
+    return target->tick_time >
+               thread->on_core_time + MAX(ON_CORE_PERIODS * target->options.period, ON_CORE_TIME) &&
+           (!may_have_slept || account_of(target, thread)->system >= (int64_t)(2 * CPU_CLOCK_STEP));
+}
+
 static bool is_worth_paying(struct linux_target *target, struct thread *thread, struct stop *stop)
 {
     const struct cpu_account *account = account_of(target, thread);
@@ -68,9 +83,11 @@ static bool is_worth_paying(struct linux_target *target, struct thread *thread, 
     /* A thread that has just been born has no stack yet. */
     if (call && starts_with(call->name, "clone") && !stop->thread.result)
         return false;
-    /* It had probably been woken and was waiting for a core, which is not where its time went. */
-    if (thread->core.state != ON_CORE && thread->core.state != PREEMPTED && !stop->was_prompt && call &&
-        (call->wait != WAIT_NONE || call->traits) && account->system < (int64_t)(DOUBTFUL_PERIODS * period))
+    if (call && thread->core.state != ON_CORE && !stop->was_prompt &&
+        !may_judge_calls_off_core(target, thread, call))
+        return false;
+    if (call && thread->core.state == ON_CORE && (call->wait != WAIT_NONE || call->traits) &&
+        core_state_has_left(target, thread))
         return false;
     return cpu_account_can_pay(account, stop->place, period);
 }
@@ -102,6 +119,10 @@ static void sample_runnable(struct linux_target *target, struct thread *thread)
     enum core_state state = core_state_read(target, thread);
     if (state == NOT_RUNNABLE || state == WOKEN ||
         (state != ON_CORE && cpu_account_balance(account, is_streaming ? PLACE_KERNEL : PLACE_EITHER) <= 0))
+        return;
+    if (state == ON_CORE)
+        thread->on_core_time = target->tick_time;
+    else if (is_streaming && !may_judge_calls_off_core(target, thread, NULL))
         return;
     if (!is_streaming && perf_thread_request_sample(target, thread)) {
         thread->core.state = WOKEN;
@@ -239,4 +260,18 @@ void capture_if_blocked(struct linux_target *target, struct thread *thread)
     if (is_to_be_sampled(thread) && has_image(target, thread) && thread->stat.state != 'R' &&
         walk_if_blocked(target, thread))
         thread_count(target, thread, target->tick_time, 1, thread->state);
+}
+
+void capture_deferred_ticks(struct linux_target *target, struct thread *thread, uint64_t ticks)
+{
+    uint64_t used =
+        thread->schedule.runtime - MIN(thread->schedule.runtime, thread->counted_schedule.runtime);
+    uint64_t awake = MIN(used / target->options.period, ticks);
+    if (!is_to_be_sampled(thread) || !thread->counted_time)
+        return;
+    if (thread->last_stack == BLOCKED_STACK && (thread->has_run || !target->ticks_due)) {
+        thread_count(target, thread, target->tick_time - target->tick_interval, ticks - awake, thread->state);
+        ticks = awake;
+    }
+    thread->owed_ticks += ticks;
 }

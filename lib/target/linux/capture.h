@@ -7,5 +7,7 @@
 void capture_cpu_time(struct linux_target *target, struct thread *thread);
 /* Samples the thread if target->ticks_due, or an earlier tick, calls for it. */
 void capture_wall_time(struct linux_target *target, struct thread *thread);
+/* For ticks that passed its process over: what it did not spend in running, it spent in its last wait. */
+void capture_deferred_ticks(struct linux_target *target, struct thread *thread, uint64_t ticks);
 /* Counts it once if it is blocked. */
 void capture_if_blocked(struct linux_target *target, struct thread *thread);

@@ -74,6 +74,13 @@ bool core_state_keeps_working(struct linux_target *target, struct thread *thread
             (!was_on_core && now->runtime >= before.schedule.runtime + WORKING_TIME));
 }
 
+bool core_state_has_left(struct linux_target *target, struct thread *thread)
+{
+    struct proc_schedstat now;
+    return thread_read_schedule(target, thread, &now) &&
+           now.switches > MAX(thread->schedule.switches, thread->core.counts.schedule.switches);
+}
+
 void core_state_calibrate(struct linux_target *target, struct thread *thread)
 {
     struct core_history *history = &thread->core;

@@ -11,6 +11,8 @@
 enum core_state core_state_read(struct linux_target *target, struct thread *thread);
 /* Whether a thread that was just read goes on working, without a sleep, for some microseconds more. */
 bool core_state_keeps_working(struct linux_target *target, struct thread *thread);
+/* Whether a thread that was just on a core, and is now held, had fallen asleep before the stop reached it. */
+bool core_state_has_left(struct linux_target *target, struct thread *thread);
 /* Call while the thread is blocked or held. */
 void core_state_calibrate(struct linux_target *target, struct thread *thread);
 void core_state_note_stop(struct linux_target *target, struct thread *thread, bool was_prompt);

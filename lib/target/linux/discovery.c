@@ -11,9 +11,10 @@
 #include "target/linux/thread.h"
 #include "target/linux/traced_process.h"
 
-enum { SCAN_REST_FACTOR = 40, MAX_CGROUP_DEPTH = 32 };
+enum { SCAN_REST_FACTOR = 40, MAX_CGROUP_DEPTH = 32, MAX_NEW_PIDS = 32 };
 /* A process can join a cgroup without any being born. */
-#define LONGEST_SCAN_INTERVAL (250 * MILLISECOND)
+#define CGROUP_SCAN_INTERVAL (250 * MILLISECOND)
+#define SCAN_INTERVAL SECOND
 
 static bool chooses_by_itself(const struct linux_target *target)
 {
@@ -23,6 +24,13 @@ static bool chooses_by_itself(const struct linux_target *target)
 static bool is_watched(const struct linux_target *target, int32_t pid)
 {
     return map_find(&target->processes_by_pid, (uint64_t)pid);
+}
+
+static int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
 }
 
 static bool may_be_read(int32_t pid)
@@ -38,14 +46,17 @@ static bool adopt(struct linux_target *target, int32_t pid)
     struct proc_stat stat;
     struct proc_status status;
     AUTO_CLOSE int folder = procfs_open_process(pid);
-    if (!procfs_read_stat(folder, &stat) || !procfs_read_status(folder, &status)) {
-        target->statistics.ran_out_of_descriptors |= errno == EMFILE;
+    target->statistics.ran_out_of_descriptors |= folder < 0 && errno == EMFILE;
+    if (!procfs_read_stat(folder, &stat))
         return false;
-    }
     const struct traced_process *parent = map_get_pointer(&target->processes_by_pid, (uint64_t)stat.parent);
+    if (!parent && !chooses_by_itself(target))
+        return true;
+    if (!procfs_read_status(folder, &status))
+        return false;
     /* A child that we trace is a copy made for --mono pmip. */
-    if (pid == getpid() || stat.is_kernel_thread || stat.state == 'Z' ||
-        status.tracer == syscall(SYS_gettid) || (!parent && !chooses_by_itself(target)))
+    if (pid == getpid() || pid != status.tgid || stat.is_kernel_thread || stat.state == 'Z' ||
+        status.tracer == syscall(SYS_gettid))
         return true;
     if (chooses_by_itself(target) && !may_be_read(pid)) {
         target->statistics.skipped_processes++;
@@ -56,8 +67,7 @@ static bool adopt(struct linux_target *target, int32_t pid)
         return true;
     }
     struct traced_process *traced =
-        traced_process_create(target, pid, folder, parent && parent->process.process.launched);
-    folder = -1;
+        traced_process_create(target, pid, take_fd(&folder), parent && parent->process.process.launched);
     traced->parent = stat.parent;
     traced->listed_scan = target->discovery.scans;
     traced_process_rest(target, traced);
@@ -98,10 +108,9 @@ static bool list_cgroup(int parent, const char *path, int depth, id_vector *pids
     for (const char *line = text_string(&text); *line; line += strcspn(line, "\n"), line += *line == '\n')
         if (strtol(line, NULL, 10) > 0)
             vector_push(pids, (int32_t)strtol(line, NULL, 10));
-    DIR *listing = depth < MAX_CGROUP_DEPTH ? fdopendir(folder) : NULL;
+    DIR *listing = depth < MAX_CGROUP_DEPTH ? fdopendir(take_fd(&folder)) : NULL;
     if (!listing)
         return true;
-    folder = -1;
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             list_cgroup(dirfd(listing), entry->d_name, depth + 1, pids);
@@ -142,7 +151,7 @@ static void scan(struct linux_target *target)
     uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     id_vector pids = {0};
     discovery->scans++;
-    discovery->scanned_pid = discovery->newest_pid;
+    discovery->must_scan = false;
     if (discovery->cgroup)
         discovery->cgroup_is_gone =
             !list_cgroup(AT_FDCWD, discovery->cgroup, 0, &pids) && access(discovery->cgroup, F_OK) != 0;
@@ -165,16 +174,36 @@ static int32_t newest_pid(void)
     return last ? (int32_t)strtol(last, NULL, 10) : 0;
 }
 
+/* PIDs are given out in order, so few need be tried. False where there may be others. */
+static bool examine_new_pids(struct linux_target *target)
+{
+    struct discovery *discovery = &target->discovery;
+    int32_t before = discovery->newest_pid, first = discovery->examined_pid + 1,
+            last = discovery->newest_pid = newest_pid();
+    /* One that has only just been given out may not show yet, so the newest is tried twice. */
+    discovery->examined_pid = last - (last != before);
+    if (last < before || last - first >= MAX_NEW_PIDS || discovery->cgroup)
+        return last == before;
+    for (int32_t pid = first; pid <= last; pid++)
+        if (!is_watched(target, pid) && !map_find(&discovery->passed_over, (uint64_t)pid) &&
+            adopt(target, pid) && target->options.others.all)
+            *map_slot(&discovery->passed_over, (uint64_t)pid) = discovery->scans;
+    return true;
+}
+
 void discovery_scan(struct linux_target *target)
 {
     struct discovery *discovery = &target->discovery;
-    bool must_scan =
-        chooses_by_itself(target) || (target->options.follow_children && !target->kernel.has_children);
-    if (must_scan || target->processes.count > FEW_PROCESSES)
-        discovery->newest_pid = newest_pid();
-    if (must_scan && target->tick_time >= discovery->next_scan_time &&
-        (discovery->newest_pid != discovery->scanned_pid ||
-         target->tick_time > discovery->scan_time + LONGEST_SCAN_INTERVAL))
+    bool follows = target->options.follow_children;
+    bool needs_lists = chooses_by_itself(target) || (follows && !target->kernel.has_children);
+    /* Of many processes, the idle ones are not asked for their children. */
+    if ((needs_lists || (follows && target->processes.count > FEW_PROCESSES)) && !examine_new_pids(target)) {
+        discovery->overrun_tick = target->tick;
+        discovery->must_scan = true;
+    }
+    uint64_t interval = discovery->cgroup ? CGROUP_SCAN_INTERVAL : SCAN_INTERVAL;
+    if (needs_lists && target->tick_time >= discovery->next_scan_time &&
+        (discovery->must_scan || target->tick_time > discovery->scan_time + interval))
         scan(target);
 }
 

@@ -26,10 +26,20 @@ enum { MAX_KEPT_FDS = 4096, SNAPSHOT_ROUNDS = 50, QUICK_RETRIES = 8 };
 #define CALM_TICK_INTERVAL (4 * MILLISECOND)
 #define SHORTEST_SLICE (100 * MICROSECOND)
 
+static void catch_up(struct linux_target *target, struct traced_process *traced)
+{
+    for (size_t i = 0; traced->deferred_ticks && i < traced->threads.count; i++)
+        capture_deferred_ticks(target, traced->threads.items[i], traced->deferred_ticks);
+    traced->deferred_ticks = 0;
+}
+
 static void finish(struct target *base)
 {
     struct linux_target *target = CONTAINER_OF(base, struct linux_target, base);
     holder_release_all(&target->holder);
+    target->ticks_due = 0;
+    vector_for_each (traced, &target->processes)
+        catch_up(target, *traced);
     while (target->processes.count)
         traced_process_destroy(target, target->processes.items[--target->processes.count]);
 }
@@ -107,10 +117,17 @@ static bool sample_processes(struct linux_target *target, bool everything, threa
     /* Children that the survey finds are appended, and so are sampled in this same tick. */
     for (size_t i = 0; i < target->processes.count;) {
         struct traced_process *traced = target->processes.items[i];
+        if (!everything && traced_process_can_wait(target, traced)) {
+            traced->deferred_ticks += afterwards ? target->ticks_due : 0;
+            has_root |= traced->is_root;
+            i++;
+            continue;
+        }
         if (!traced_process_survey(target, traced, everything, at_each_look)) {
             end_process(target, i);
             continue;
         }
+        catch_up(target, traced);
         for (size_t t = 0; afterwards && t < traced->threads.count && !target->is_interrupted; t++)
             afterwards(target, traced->threads.items[t]);
         traced_process_rest(target, traced);
@@ -354,11 +371,11 @@ static struct error *attach_to_all(struct linux_target *target, int32_t pid)
     return NULL;
 }
 
-struct error *target_attach(const struct target_options *options, int32_t pid, struct target **result)
+struct error *target_attach(const struct target_options *options, int32_t pid, struct target **target)
 {
-    struct linux_target *target;
-    struct error *error = target_create(options, &target);
-    return keep_unless(error ? error : attach_to_all(target, pid), target, result);
+    struct linux_target *own;
+    struct error *error = target_create(options, &own);
+    return keep_unless(error ? error : attach_to_all(own, pid), own, target);
 }
 
 static struct error *start(struct linux_target *target, const struct launch *launch)
@@ -373,9 +390,9 @@ static struct error *start(struct linux_target *target, const struct launch *lau
 }
 
 struct error *target_launch(const struct target_options *options, const struct launch *launch,
-                            struct target **result)
+                            struct target **target)
 {
-    struct linux_target *target;
-    struct error *error = target_create(options, &target);
-    return keep_unless(error ? error : start(target, launch), target, result);
+    struct linux_target *own;
+    struct error *error = target_create(options, &own);
+    return keep_unless(error ? error : start(own, launch), own, target);
 }

@@ -15,13 +15,15 @@
 enum {
     FEW_THREADS = 8, /* Looking at each then costs no more than asking the process's clock. */
     LIVELY_TICKS = 16,
-    IDLE_CLOCK_TICKS = 4,
+    IDLE_CLOCK_TICKS = 8,
     SWEEP_SHARE_PERCENT = 12,
     WHOLE_SWEEP_SHARE_PERCENT = 25,
     PROCESS_FDS = 2,
 };
 /* A thread can be renamed, or stopped, by another without running itself. */
 #define PATROL_TIME (4 * SECOND)
+/* More than it takes to wake and find nothing to do. */
+#define LEAST_WORK (500 * MICROSECOND)
 /* In wall mode, one that ran within the first of these is checked this often for having been woken. */
 #define WAKEFUL_TIME SECOND
 #define WAKE_CHECK_INTERVAL (20 * MILLISECOND)
@@ -142,7 +144,7 @@ static void read_details(struct linux_target *target, struct thread *thread)
         thread->is_wanted = listener->wants(listener, &thread->base);
         listener->thread_renamed(listener, &thread->base);
     }
-    discovery_adopt_children(target, thread);
+    thread->may_have_children = true;
 }
 
 /* A thread that waits for a core shows no other sign of it. */
@@ -198,6 +200,10 @@ static void look_and_visit(const struct survey *survey, struct thread *thread)
     traced_process_look_at(survey->target, thread);
     if (survey->visit)
         survey->visit(survey->target, thread);
+    /* Not before the visit: the longer that comes after the look, the more of a burst's start goes unseen. */
+    if (thread->may_have_children)
+        discovery_adopt_children(survey->target, thread);
+    thread->may_have_children = false;
 }
 
 static void list_threads(const struct survey *survey)
@@ -298,20 +304,29 @@ static bool read_clock(struct traced_process *traced)
     return is_same_process;
 }
 
-/* One of many, which has not run of late, is left alone until its clock shows cause. */
+static bool is_idle(const struct linux_target *target, const struct traced_process *traced)
+{
+    return !is_lively(target, traced) && traced->has_clock && traced->survey_tick && !traced->sweep_left &&
+           !traced->has_left;
+}
+
+bool traced_process_can_wait(const struct linux_target *target, const struct traced_process *traced)
+{
+    return (target->tick + (uint64_t)traced->process.process.pid) % IDLE_CLOCK_TICKS &&
+           is_idle(target, traced);
+}
+
+/* An idle process is left alone until its clock shows cause. */
 static bool is_asleep(struct linux_target *target, struct traced_process *traced)
 {
-    bool is_wall = target->options.mode == MODE_WALL;
-    if (is_lively(target, traced) || !traced->has_clock || !traced->survey_tick || traced->sweep_left)
-        return false;
-    if (!is_wall && (target->tick + (uint64_t)traced->process.process.pid) % IDLE_CLOCK_TICKS)
-        return true;
-    if (!read_clock(traced))
+    if (!is_idle(target, traced) || !read_clock(traced))
         return false;
     uint64_t used = traced->clock_time - traced->surveyed_time, period = target->options.period;
-    if (used > period / 4)
+    bool has_worked = used > MAX(period / 4, LEAST_WORK);
+    if (has_worked)
         traced->last_run_tick = target->tick;
-    return !used || !(is_wall || used > period / 4 || traced->surveyed_pid != target->discovery.newest_pid ||
+    return !used || !(has_worked || target->options.mode == MODE_WALL ||
+                      traced->survey_tick <= target->discovery.overrun_tick ||
                       (target->tick - traced->survey_tick) * period > PATROL_TIME);
 }
 
@@ -327,11 +342,9 @@ bool traced_process_survey(struct linux_target *target, struct traced_process *t
     everything |= traced->threads.count <= FEW_THREADS || !traced->has_clock || !target->kernel.has_schedstat;
     if (traced->has_clock && (is_cpu_mode || !everything || target->processes.count > FEW_PROCESSES))
         everything |= !read_clock(traced);
-    if (traced->clock_time - traced->surveyed_time > target->options.period / 16 &&
-        traced->survey_tick + 1 == target->tick && traced->survey_tick)
+    if (traced->survey_tick && traced->clock_time - traced->surveyed_time > LEAST_WORK)
         traced->last_run_tick = target->tick;
     traced->surveyed_time = traced->clock_time;
-    traced->surveyed_pid = target->discovery.newest_pid;
 
     vector_for_each (entry, &traced->threads) {
         struct thread *thread = *entry;

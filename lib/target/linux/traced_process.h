@@ -11,6 +11,9 @@ void traced_process_destroy(struct linux_target *target, struct traced_process *
 /* Closes its descriptors, unless it is one of the few that may keep them. */
 void traced_process_rest(struct linux_target *target, struct traced_process *traced);
 
+/* Of many processes, those that have not run of late get a survey only every few ticks. */
+bool traced_process_can_wait(const struct linux_target *target, const struct traced_process *traced);
+
 typedef void thread_visitor(struct linux_target *target, struct thread *thread);
 /*
  * Brings the threads' figures up to date; with `everything`, those of each. `visit`, which may be NULL, gets

@@ -59,9 +59,9 @@ struct thread {
     bool is_wanted, has_ended;
     bool ran_recently; /* Looked at on every tick, rather than when the process's clock calls for it. */
     bool has_run;      /* Since it was last sampled. */
-    bool is_first_look, was_born_meanwhile, needs_snapshot;
+    bool is_first_look, was_born_meanwhile, needs_snapshot, may_have_children;
     uint64_t last_run_tick;
-    uint64_t look_time, look_interval, stat_time;
+    uint64_t look_time, look_interval, stat_time, on_core_time;
     struct proc_schedstat schedule;
     struct proc_stat stat;
     uint64_t new_faults;                    /* Between the last two readings of `stat`. */
@@ -130,7 +130,7 @@ struct traced_process {
     uint64_t clock_time;    /* The latest reading: the sum of its threads' time, ended ones too. */
     uint64_t surveyed_time; /* The reading when its threads were last looked at. */
     uint64_t survey_tick, last_run_tick;
-    int32_t surveyed_pid;    /* The system's newest, then. */
+    uint64_t deferred_ticks; /* Since then, in wall mode. */
     uint64_t explained_time; /* How much of that clock the threads' own figures account for. */
     int64_t sweep_doubt;     /* What was unexplained when the sweep began, less what it has found. */
     size_t sweep_position, sweep_left;
@@ -142,7 +142,9 @@ struct traced_process {
 struct discovery {
     struct map passed_over; /* From a PID to the number of the last scan that listed it. */
     uint64_t scans, scan_time, next_scan_time;
-    int32_t newest_pid, scanned_pid;
+    int32_t newest_pid, examined_pid;
+    uint64_t overrun_tick; /* When there were last too many new PIDs to examine each. */
+    bool must_scan;
     char *cgroup; /* Its folder, or NULL. */
     bool cgroup_is_gone;
 };
