@@ -1,6 +1,8 @@
 #include "analysis/filter_names.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -58,6 +60,8 @@ static const char *take_brackets(struct stripped *name, const char *at)
     char before = name->bare.length ? name->bare.data[name->bare.length - 1] : '\0';
     if (starts_with(at, "(anonymous namespace)::"))
         return end + 2;
+    if (starts_with(at, "<locals>."))
+        return end + 1;
     if (*at == '{' && starts_with(at, "{lambda")) {
         text_append(&name->bare, "{lambda}");
     } else if (*at == '{' || !before || strchr(".:/+", before)) {
@@ -147,8 +151,21 @@ static void drop_hash(struct text *bare)
         text_truncate(bare, (size_t)(last - 2 - bare->data));
 }
 
+/* JavaScript's "work /srv/app/main.js:3:7" loses its folders. Its place is all that tells anonymous ones
+ * apart. */
+static bool append_script_function(struct text *result, const char *name)
+{
+    const char *place = strrchr(name, ' ');
+    if (!place || strlen(place) > PATH_MAX || fnmatch(" ?*:[0-9]*:*[0-9]", place, 0) != 0 || place[1] == '(')
+        return false;
+    text_printf(result, "%.*s %s", (int)(place - name), name, path_basename(place + 1));
+    return true;
+}
+
 void append_short_name(struct text *result, const char *name)
 {
+    if (append_script_function(result, name))
+        return;
     /* A runtime's stub keeps the words that tell it from the method that it wraps. */
     const char *rest = starts_with(name, "(wrapper ") ? strstr(name, ") ") : NULL;
     rest = rest ? rest + 2 : name;

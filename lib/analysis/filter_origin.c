@@ -6,11 +6,13 @@
 
 typedef const char *const word_list[];
 
-static word_list library_namespaces = {
-    "System.",   "System_", "Microsoft.", "Microsoft_", "Interop.", "Interop/", "Interop+",  "Interop_",
-    "Internal.", "string:", "object:",    "int:",       "string_",  "object_",  "(wrapper ", "wrapper_",
-    "java.",     "java/",   "javax.",     "javax/",     "jdk.",     "jdk/",     "sun.",      "sun/",
-    "com.sun.",  "kotlin.", "kotlinx.",   "scala.",     "runtime.", "syscall.", "internal/", NULL};
+static word_list library_namespaces = {"System.",  "System_",  "Microsoft.", "Microsoft_", "Interop.",
+                                       "Interop/", "Interop+", "Interop_",   "Internal.",  "string:",
+                                       "object:",  "int:",     "string_",    "object_",    "(wrapper ",
+                                       "wrapper_", "java.",    "java/",      "javax.",     "javax/",
+                                       "jdk.",     "jdk/",     "sun.",       "sun/",       "com.sun.",
+                                       "kotlin.",  "kotlinx.", "scala.",     "Builtin:",   "BytecodeHandler:",
+                                       "Stub:",    "runtime.", "syscall.",   "internal/",  NULL};
 static word_list library_assemblies = {"mscorlib.", "netstandard.", "System.", "Microsoft.", NULL};
 /* Parts of the path of a script, an assembly or a source file. */
 static word_list library_folders = {"/gac/",           "/lib/python",    "/site-packages/",
@@ -28,6 +30,11 @@ static word_list system_modules = {"[",         "ld-",    "libc.so",  "libc-",  
 static word_list system_sources = {"/usr/include/", "/usr/lib/gcc/",  "/rustc/",
                                    "/usr/share/go", "/usr/local/go/", NULL};
 
+/* The start of the name of a runtime's program or library, before a version or the like. */
+static word_list runtime_modules = {"mono",      "libmono", "libmonosgen", "dotnet", "libcoreclr",
+                                    "libclrjit", "java",    "libjvm",      "libjli", "python",
+                                    "libpython", "node",    "libnode",     NULL};
+
 static bool starts_with_any(const char *text, word_list prefixes)
 {
     while (*prefixes && !starts_with(text, *prefixes))
@@ -44,7 +51,7 @@ static bool holds_any(const char *text, word_list parts)
 
 static bool is_class_library(const char *name, const char *module, const char *file)
 {
-    bool is_stub = !*file && !strpbrk(name, ":.") && strstr(name, "trampoline");
+    bool is_stub = !*file && !strpbrk(name, ":.") && (strstr(name, "trampoline") || *name == '[');
     return is_stub || starts_with_any(name, library_namespaces) ||
            starts_with_any(path_basename(module), library_assemblies) || holds_any(module, library_folders) ||
            holds_any(file, library_folders) || starts_with_any(file, built_in_scripts) ||
@@ -61,6 +68,14 @@ static bool is_system_library(const char *module)
            starts_with_any(path_basename(module), system_modules);
 }
 
+static bool is_runtime_module(const char *name)
+{
+    for (const char *const *start = runtime_modules; *start; start++)
+        if (starts_with(name, *start) && strchr(".-0123456789", name[strlen(*start)]))
+            return true;
+    return false;
+}
+
 enum origin origin_of_frame(const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name), *file = profile_string(profile, frame->file);
@@ -74,7 +89,9 @@ enum origin origin_of_frame(const struct profile *profile, const struct frame *f
         return ORIGIN_SYSTEM;
     if (frame->kind != FRAME_NATIVE)
         return ORIGIN_NOTE;
-    if (is_system_library(module) || starts_with_any(name, system_functions) ||
+    if (is_runtime_module(path_basename(module)))
+        return ORIGIN_RUNTIME;
+    if (is_system_library(module) || ends_with(name, "@plt") || starts_with_any(name, system_functions) ||
         starts_with_any(file, system_sources) || strcmp(name, "_start") == 0)
         return ORIGIN_SYSTEM;
     return frame->runtime ? ORIGIN_RUNTIME : ORIGIN_OWN_NATIVE;

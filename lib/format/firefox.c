@@ -137,8 +137,9 @@ static void add_stack(const struct exporter *exporter, struct thread_tables *tab
     const struct call_node *node = &tree->nodes.items[id];
     const struct frame *frame = call_tree_frame(tree, id) ?: &(const struct frame){.kind = FRAME_MARKER};
     int64_t prefix = node->depth > 2 ? (int64_t)exporter->stack_rows[node->parent] : NONE;
+    bool has_caller = prefix != NONE && tables->stacks.count;
     enum category category = category_of(
-        frame, prefix == NONE ? CATEGORY_OTHER : (enum category)tables->stacks.items[prefix].category);
+        frame, has_caller ? (enum category)tables->stacks.items[prefix].category : CATEGORY_OTHER);
     uint64_t *number = map_slot(&tables->frame_index, (uint64_t)node->label << 8 | category);
     if (!*number) {
         vector_push(&tables->frames, {.function = add_function(tables, tree, id, frame),

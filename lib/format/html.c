@@ -113,6 +113,7 @@ typedef VECTOR(struct function) function_vector;
 static function_vector list_functions(struct call_tree *tree)
 {
     function_vector functions = {0};
+    vector_reserve(&functions, string_table_count(&tree->labels));
     for (uint32_t label = 0; label < string_table_count(&tree->labels); label++)
         vector_push(&functions, {.short_label = label});
     for (uint32_t id = 1; id < tree->nodes.count; id++) {

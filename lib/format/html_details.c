@@ -57,6 +57,12 @@ void page_put_stalls(struct page *page)
                 add_string(page, thread.data), stall->start / MICROSECOND, stall->duration / MICROSECOND,
                 stall_is_cut(stall) ? "true" : "false", stall_cause_name(stall->cause),
                 add_string(page, report_stall_place(report, stall)));
+        AUTO_TEXT lock = {0};
+        if (stall->cause == STALL_LOCK && stall->lock)
+            describe_lock(page->profile, stall->lock, &lock);
+        if (lock.length && stall->owner > 0)
+            text_printf(&lock, ", held by thread %d", stall->owner);
+        fprintf(page->stream, "\"lock\":%u,", add_string(page, text_string(&lock)));
         put_stack(page, stall->stack, stall->focus);
         putc('}', page->stream);
     }

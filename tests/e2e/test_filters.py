@@ -97,10 +97,12 @@ SHORT_NAMES = {
     "java.util.HashMap.get(java.lang.Object)": "HashMap.get",
     "java/util/HashMap$Node.getKey": "HashMap$Node.getKey",
     "github.com/shop/cart.(*Cart).Total": "(*Cart).Total",
+    "(anonymous) /opt/shop/app.js:3:7": "(anonymous) app.js:3:7",
+    "Cart.total.<locals>.price": "total.price",
     "github.com/shop/cart.Sum[...]": "cart.Sum",
 }
 UNCHANGED = ["main", "step.constprop.0", "step.part.0.cold", "libc.so.6+0x1234", "[futex]", "<module>", "(",
-             "a<b", "JS:*work /opt/app.js:3:7", "-[Cart total:]", "operator", "::", "memcpy@plt", "(anonymous)"]
+             "a<b", "-[Cart total:]", "operator", "::", "memcpy@plt", "(anonymous)"]
 
 
 @pytest.mark.sanitized
@@ -110,6 +112,20 @@ def test_short_names():
     lines = report("--names", "short", input=text).splitlines()
     assert dict(zip(names, (line.split(";")[1] for line in lines))) == names
     assert report("--names", "full", input=text) == text
+
+
+def test_mine_drops_what_runtimes_and_packages_bring(tmp_path):
+    recording = DescribedRecording()
+    thread = recording.thread("app", 1)
+    for frames in (["_start|/opt/bin/python3.12", "Py_Initialize|/opt/bin/python3.12"],
+                   ["main|/opt/bin/node", "Builtin:JSEntry", "work /srv/a.js:1:1||/srv/a.js|1",
+                    "map /srv/node_modules/b.js:1:1||/srv/node_modules/b.js|1", "read node:fs:9:1"],
+                   ["Shop:Main ()", "System.Linq.Enumerable:Sum ()", "Shop:Price ()", "memcpy|/opt/libshop.so"],
+                   ["main|/usr/lib/postgresql/bin/postgres", "std::sort|/opt/libmonolith.so",
+                    "less|/opt/libmonolith.so", "memcpy@plt|/opt/libmonolith.so", "inflate|/usr/lib/libz.so.1"]):
+        recording.sample(1, thread, frames)
+    assert report(recording.save(tmp_path / "in.unspool"), "--only", "mine").splitlines() == \
+        ["app 1", "app;Shop:Main ();Shop:Price () 1", "app;main;less 1", "app;work /srv/a.js:1:1 1"]
 
 
 def test_numbered_threads_merge():

@@ -293,7 +293,7 @@ def test_stalls_agree_with_the_command_and_locks_are_listed(open_page, tmp_path)
     page.point(page.time_at(0.3, lane=-1))
     assert page.text("#tooltip").startswith("App:Load () Stall: cpu, 600 ms")
     page.point(page.time_at(0.95, lane=-1))
-    assert "at least 400 ms" in page.text("#tooltip")
+    assert "at least 400 ms at 3.60 s monitor Bank.Account, held by thread 101" in page.text("#tooltip")
     page.press("7")
     assert page.text("#lock-list h2") == "monitor Bank.Account: 400 ms"
     assert page.rows("#lock-list")[0][:2] == ["400 ms", "held in"] and "Bank:Audit" in page.text("#lock-list")

@@ -51,7 +51,7 @@ export function listStalls(data, onChoose) {
     const time = appendElement(appendElement(row, "td", "action"), "button", "", `${(stall.start / 1e6).toFixed(3)} s`);
     time.addEventListener("click", () => onChoose(stall));
     appendElement(row, "td", "", formatStallLength(stall));
-    appendElement(row, "td", "", stall.cause);
+    appendElement(row, "td", "", stall.cause).title = data.strings[stall.lock];
     appendStack(appendElement(row, "td", "name"), data, stall.where, stall);
     appendElement(row, "td", "where", data.strings[stall.threadName]);
   }

@@ -5,7 +5,7 @@
  * @typedef {{id: number, isStandIn: boolean, name: number, pool: number, process: number}} Thread
  * @typedef {{stack: number[], marked: number}} Stack Leaf first, with 0 for frames left out.
  * @typedef {Stack & {thread: number, threadName: number, start: number, duration: number, atLeast: boolean,
- *   cause: string, where: number}} Stall
+ *   cause: string, where: number, lock: number}} Stall
  * @typedef {Stack & {weight: number, summary: number}} LockStack
  * @typedef {{name: number, weight: number, holders: LockStack[], waiters: LockStack[]}} Lock
  * @typedef {{label: number, path: number, isNewer: boolean, lines: number[][]}} Excerpt

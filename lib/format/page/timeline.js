@@ -84,6 +84,7 @@ export class Timeline {
     const button = element("button");
     const summary = `Stall: ${stall.cause}, ${formatStallLength(stall)}`;
     const lines = [this.data.strings[stall.where], summary, `at ${formatDuration(stall.start)}`];
+    if (stall.lock) lines.push(this.data.strings[stall.lock]);
     button.setAttribute("aria-label", lines.join(" "));
     button.addEventListener("mousemove", (event) => showTooltip(event, lines));
     button.addEventListener("mouseleave", hideTooltip);

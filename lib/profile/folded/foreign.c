@@ -26,7 +26,7 @@ const char *describe_foreign_line(const char *line)
         {"{\"*", json},
         {"\\[{*", json},
         {"* [0-9]* [0-9]*.[0-9][0-9][0-9][0-9][0-9][0-9]*: *:*", perf_script},
-        {"[0-9a-f][0-9a-f][0-9a-f]* *+0x* (*)", perf_script},
+        {"[0-9a-f][0-9a-f][0-9a-f][0-9a-f]* * ([[/]*)", perf_script},
         {"# Overhead *", "it is the output of 'perf report'; fold 'perf script' with stackcollapse-perf.pl"},
         {"java.lang.Thread.State: *", FOLD_WITH("the output of jstack", "stackcollapse-jstack.pl")},
         {"*`*+0x*[0-9a-f]", FOLD_WITH("the output of DTrace", "stackcollapse.pl")},
