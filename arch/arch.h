@@ -19,6 +19,17 @@ struct code_query {
     bool checks_table;  /* A table has an answer, which only a sure one is to replace. */
 };
 
+/* How code is on its way into a frame other than its caller's. */
+enum handover {
+    HANDOVER_NONE,
+    HANDOVER_UNDER_WAY,                 /* The registers are partly the other frame's. */
+    HANDOVER_REWRITES_SAVED_REGISTERS,  /* In a function of libgcc's that ends with __builtin_eh_return. */
+    HANDOVER_REWRITES_PUSHED_REGISTERS, /* In an entry point of libgcc's unwinder for 32-bit ARM. */
+};
+
+struct instruction_set;
+struct reference_listener;
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -30,6 +41,9 @@ struct arch {
     uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
     struct frame_rule entry_rule; /* Holds at a function's first instruction. */
     bool has_inexact_tables; /* Some compilers' tables hold only in calls, not in prologues and epilogues. */
+    uint32_t
+        exception_registers; /* They carry an exception, and only code that delivers one saves just these. */
+    const struct instruction_set *instructions;
 
     /* Works a rule out from the instructions. False where it is not sure. */
     bool (*analyse)(const struct code_query *query, struct frame_rule *rule);
@@ -48,9 +62,14 @@ struct arch {
     bool (*read_signal_context)(struct memory *stack, uint64_t address, struct registers *registers);
     /* Sets the mode bits of a pc that came without them, judging by the code. NULL where there are none. */
     uint64_t (*complete_pc)(struct memory *code, uint64_t pc);
+    /* What the unwind tables do not show of it. May be NULL. */
+    enum handover (*find_handover)(struct memory *code, uint64_t pc, bool in_call);
+    /* See arch/analysis/references.h. The address is a multiple of the word size. */
+    void (*find_references)(uint64_t address, const uint8_t *bytes, size_t size,
+                            struct reference_listener *listener);
     /*
-     * Narrows `start` and `end` down to the function around pc, from the code alone. NULL where unwind
-     * entries give every function's bounds.
+     * Narrows `start` and `end` down to the function around pc, from the code alone. It does best where
+     * `start` is that of some function.
      */
     bool (*find_function)(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);
 };

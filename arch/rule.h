@@ -33,6 +33,7 @@ enum rule_kind {
     RULE_ROOT,       /* The thread's first frame. */
     RULE_SIGNAL,     /* A signal trampoline: the interrupted context is at sp + cfa_offset. */
     RULE_EXPRESSION, /* Too rich for this form: the object evaluates it each time. */
+    RULE_HANDOVER, /* Another frame's registers are being put in place, as by longjmp: there is no caller. */
 };
 
 /*

@@ -1,5 +1,5 @@
 #include "arch/aarch64/aarch64.h"
-#include "base/reader.h"
+#include "arch/analysis/function_sweep.h"
 
 enum {
     ELF_MACHINE_AARCH64 = 183,
@@ -76,9 +76,45 @@ static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot
     uint32_t adrp = words[first], load = words[first + 1];
     if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
         return false;
-    uint64_t pages = (uint64_t)sign_extend((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3), 21);
-    *slot = (((address + 4 * first) >> 12) + pages) * 4096 + (load >> 10 & 0xfff) * 8;
+    *slot = aarch64_formed_address(address + 4 * first, adrp) + (load >> 10 & 0xfff) * 8;
     return true;
+}
+
+/*
+ * __builtin_eh_return ends with `add sp, sp, xN; ret`, after the table has given up the frame. The size of a
+ * large frame is in x12 or above.
+ */
+static bool ends_exception_return(const uint32_t *at)
+{
+    const uint32_t ret = 0xd65f03c0, add_mask = 0xfff8ffff, add_low_register = 0x8b2063ff;
+    return ((at[-1] & add_mask) == add_low_register && at[0] == ret) ||
+           ((at[0] & add_mask) == add_low_register && at[1] == ret);
+}
+
+/* longjmp loads x19 to x22 from its buffer first, and runs straight on from there. */
+static bool is_in_long_jump(const uint32_t *first, const uint32_t *at)
+{
+    const uint32_t load_x19_x20 = 0xa9405013, load_x21_x22 = 0xa9415815;
+    for (const uint32_t *before = at - 1; before >= first && (*before >> 26 & 7) != 5 /* A branch. */;
+         before--)
+        if (before[0] == load_x19_x20 && before[1] == load_x21_x22)
+            return true;
+    return false;
+}
+
+static enum handover find_handover(struct memory *code, uint64_t pc, bool in_call)
+{
+    enum { REACH = 32 };
+    uint32_t around[REACH + 2];
+    return !in_call && memory_read(code, pc - REACH * sizeof *around, around, sizeof around) &&
+                   (ends_exception_return(around + REACH) || is_in_long_jump(around, around + REACH))
+               ? HANDOVER_UNDER_WAY
+               : HANDOVER_NONE;
+}
+
+static bool find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end)
+{
+    return sweep_find_function(&aarch64_instructions, code, pc, start, end);
 }
 
 const struct arch arch_aarch64 = {
@@ -91,10 +127,15 @@ const struct arch arch_aarch64 = {
     .callee_saved = AARCH64_CALLEE_SAVED,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = AARCH64_SP, .return_register = AARCH64_LR},
     .has_inexact_tables = true,
+    .exception_registers = 0xf, /* x0 to x3 */
+    .instructions = &aarch64_instructions,
     .analyse = analyse,
     .follows_call = follows_call,
     .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,
+    .find_handover = find_handover,
+    .find_references = aarch64_find_references,
+    .find_function = find_function,
 };

@@ -213,9 +213,15 @@ static uint64_t find_linkage_slot(struct memory *code, uint64_t jump)
     if (!memory_read(code, jump - sizeof before, before, sizeof before) ||
         (before[0] & 0x9f00001f) != 0x90000010 || (before[1] & 0xffc003ff) != 0xf9400211)
         return 0;
-    int64_t pages = (int64_t)signed_field(before[0], 5, 19) * 4 + field(before[0], 29, 2);
-    return ((jump - sizeof before) & ~UINT64_C(0xfff)) + (uint64_t)pages * 4096 +
-           field(before[1], 10, 12) * 8;
+    return aarch64_formed_address(jump - sizeof before, before[0]) + field(before[1], 10, 12) * 8;
+}
+
+/* A switch adds its table's entry, times 4, to an address just before it jumps. */
+static bool follows_table_sum(struct memory *code, uint64_t jump, unsigned reg)
+{
+    uint32_t sum;
+    return memory_read(code, jump - sizeof sum, &sum, sizeof sum) && sum >> 24 == 0x8b &&
+           field(sum, 0, 5) == reg && field(sum, 10, 3) == 2;
 }
 
 static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, size_t size, uint8_t context,
@@ -244,6 +250,8 @@ static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, 
         return group == 2 || bits >> 31; /* The rest of SVE, and SME. */
     if (bits == 0xd61f0220)              /* br x17 */
         out->target = find_linkage_slot(code, address);
+    if (out->flow == FLOW_INDIRECT_JUMP && follows_table_sum(code, address, field(bits, 5, 5)))
+        out->flow = FLOW_SWITCH;
     return true;
 }
 

@@ -44,6 +44,8 @@ static struct finding find_rule(struct code_reader *reader, const struct code_qu
             from_entry.confidence = CONFIDENCE_NONE;
         forward.confidence = CONFIDENCE_NONE;
     }
+    if (query->must_be_quick && forward.confidence != CONFIDENCE_SURE)
+        return (struct finding){0};
     if (!query->function_end && forward.confidence != CONFIDENCE_SURE)
         from_entry = search_for_entry(reader, query);
     return weigh(forward, from_entry);
@@ -55,6 +57,9 @@ bool analyse_code(const struct instruction_set *set, const struct code_query *qu
     code_buffer_init(&code, query->code);
     CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(set, &code.memory);
     struct finding finding = find_rule(&reader, query);
+    if (finding.confidence != CONFIDENCE_SURE && query->checks_table && query->function_end &&
+        !query->must_be_quick)
+        finding = find_prologue_rule(&reader, query);
     if (finding.confidence < (query->checks_table ? CONFIDENCE_SURE : CONFIDENCE_WEAK))
         return false;
     *rule = finding.rule;

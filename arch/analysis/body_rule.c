@@ -61,6 +61,29 @@ static bool takes_down(const struct arch *arch, const struct frame_rule *rule,
     return has_return_address;
 }
 
+struct finding find_prologue_rule(struct code_reader *reader, const struct code_query *query)
+{
+    const struct arch *arch = reader->set->arch;
+    struct frame_state state = entry_state_create(arch);
+    struct finding found = {0};
+    bool has_rule = false, saves_link = false;
+    uint64_t address = query->function_start;
+    for (unsigned step = 0; step < MAX_PROLOGUE_STEPS && !(has_rule && saves_link); step++) {
+        if (address == query->pc)
+            has_rule = entry_state_make_rule(reader->set, &state, query->needs_stack_pointer, &found.rule);
+        const struct instruction *instruction = code_reader_at(reader, address, 0);
+        if (!instruction || instruction->flow != FLOW_NEXT || instruction->next_context)
+            break;
+        frame_state_go_on(&state, arch, address, instruction);
+        address += instruction->size;
+        for (unsigned i = 0; i < state.slot_count; i++)
+            saves_link |= value_equal(state.slots[i].content, value_of_register(arch->return_address));
+    }
+    /* A part that was split off a function saves no return address. */
+    found.confidence = has_rule && saves_link ? CONFIDENCE_SURE : CONFIDENCE_NONE;
+    return found;
+}
+
 struct finding find_body_rule(struct code_reader *reader, const struct code_query *query)
 {
     const struct arch *arch = reader->set->arch;

@@ -30,6 +30,8 @@ struct finding walk_to_return(struct code_reader *reader, const struct code_quer
                               enum passage passage);
 /* The rule of a function's body, where its prologue and an epilogue agree on it. Needs bounds. */
 struct finding find_body_rule(struct code_reader *reader, const struct code_query *query);
+/* For a link register: the rule where pc comes before the first branch of a function that saves it. */
+struct finding find_prologue_rule(struct code_reader *reader, const struct code_query *query);
 
 struct entry_finding {
     struct finding at_pc;

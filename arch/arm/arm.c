@@ -172,6 +172,7 @@ const struct arch arch_arm = {
     .mode_bits = ARM_THUMB_BIT,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = ARM_SP, .return_register = ARM_LR},
     .has_inexact_tables = true,
+    .instructions = &arm_instructions,
     .analyse = analyse,
     .follows_call = arm_follows_call,
     .is_called_anywhere = is_called_anywhere,
@@ -180,5 +181,7 @@ const struct arch arch_arm = {
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,
     .complete_pc = arm_complete_pc,
+    .find_handover = arm_find_handover,
+    .find_references = arm_find_references,
     .find_function = arm_find_function,
 };

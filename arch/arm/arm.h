@@ -48,8 +48,11 @@ bool arm_direct_jump(uint64_t address, uint32_t bits, uint64_t *target, bool *te
 /* Whether the ARM instruction before this address is `mov lr, pc`, which makes a call of a jump. */
 bool arm_link_is_set(struct memory *code, uint64_t address);
 bool arm_follows_call(struct memory *code, uint64_t return_address, uint64_t *callee);
-/* Whether pc is in the midst of a conditional epilogue. */
+/* Whether pc is in the midst of a conditional epilogue, which may or may not be taking effect. */
 bool arm_frame_depends_on_flags(struct memory *code, uint64_t pc);
+enum handover arm_find_handover(struct memory *code, uint64_t pc, bool in_call);
+void arm_find_references(uint64_t address, const uint8_t *bytes, size_t size,
+                         struct reference_listener *listener);
 uint64_t arm_complete_pc(struct memory *code, uint64_t pc);
 /* The nearest push of lr before an address; or the floor. */
 uint64_t arm_find_prologue(struct memory *code, uint64_t address, uint64_t floor);

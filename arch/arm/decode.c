@@ -1,7 +1,7 @@
 /* Decodes ARM and Thumb instructions in their place: IT blocks, literal pools, and the idioms for jumps. */
 #include <string.h>
 
-#include "arch/analysis/code_reader.h"
+#include "arch/analysis/walks.h"
 #include "arch/arm/operations.h"
 #include "arch/arm/switch.h"
 
@@ -158,6 +158,17 @@ static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, 
     return true;
 }
 
+/* As after a check of the stack's canary. The epilogue before such a call can only have been taken. */
+static bool is_fatal_call(struct memory *code, uint64_t address)
+{
+    CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(&arm_instructions, code);
+    const struct instruction *call = code_reader_at(&reader, address, 0);
+    if (call && call->flow == FLOW_JUMP && !call->conditional)
+        call = code_reader_at(&reader, address = call->target, 0);
+    return call && call->flow == FLOW_CALL &&
+           classify_call(&reader, call, address + call->size) == CALLEE_NEVER_RETURNS;
+}
+
 bool arm_frame_depends_on_flags(struct memory *code, uint64_t pc)
 {
     uint8_t bytes[2 * INSTRUCTION_MAX_SIZE], *at_pc = bytes + INSTRUCTION_MAX_SIZE;
@@ -169,7 +180,7 @@ bool arm_frame_depends_on_flags(struct memory *code, uint64_t pc)
         if (decode(code, pc - back, at_pc - back, INSTRUCTION_MAX_SIZE, context_at(code, pc - back),
                    &before) &&
             before.conditional && before.effect_count && before.flow != FLOW_NEXT && before.size > back)
-            return true;
+            return !is_fatal_call(code, pc - back + before.size);
     }
     return false;
 }

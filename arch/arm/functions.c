@@ -26,7 +26,8 @@ struct sweeper {
 /* What is known of the function being swept. */
 struct progress {
     uint64_t start;
-    uint64_t reach;     /* It goes on at least to here. */
+    uint64_t reach; /* It goes on at least to here. */
+    uint64_t last_literal;
     uint64_t leaf_jump; /* A target ahead that may as well be another function. */
     bool has_frame, has_computed_jump;
     bool is_reached; /* Control is known to flow to the instruction at hand. */
@@ -97,13 +98,14 @@ static uint64_t skip_gap(struct sweeper *sweeper, uint64_t address)
 {
     struct instruction instruction;
     for (unsigned i = 0; i < WINDOW_SIZE; i++) {
-        uint16_t half = 1;
+        uint32_t filler = 0;
+        size_t size = arm_is_thumb(address) ? 2 : 4;
         if (is_literal(sweeper, address))
             address += 4 - (address & 2);
         else if (decode_at(sweeper, address, 0, &instruction) && instruction.is_padding)
             address += instruction.size;
-        else if (arm_is_thumb(address) && memory_read(sweeper->code, arm_place(address), &half, 2) && !half)
-            address += 2;
+        else if (memory_read(sweeper->code, arm_place(address), &filler, size) && !filler)
+            address += size;
         else
             break;
     }
@@ -136,6 +138,7 @@ static uint64_t note_instruction(struct sweeper *sweeper, uint64_t address,
 {
     uint64_t table_end = 0;
     note_literal(sweeper, instruction);
+    progress->last_literal = MAX(progress->last_literal, instruction->literal);
     progress->has_frame |= saves_link(instruction);
     if (!instruction->conditional)
         progress->is_framed = !raises_sp(instruction) && (progress->is_framed || uses_frame(instruction));
@@ -226,6 +229,8 @@ static bool begins_function(struct sweeper *sweeper, const struct progress *prog
     enum beginning beginning = judge_beginning(sweeper, progress->start, address, is_after_stop);
     if (beginning == PROLOGUE)
         return true;
+    if (beginning == NO_BEGINNING && address < progress->last_literal)
+        return false; /* An exception's landing pad. */
     /* What nothing leads to is no part of this function, though it may be no other's start either. */
     return is_after_stop && address > progress->reach && beginning != JUMP_BACK &&
            (beginning == LEAF_BEGINNING || !progress->has_computed_jump) &&

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/analysis/function_sweep.h"
 #include "base/reader.h"
 #include "base/util.h"
 
@@ -133,6 +134,11 @@ static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot
     return true;
 }
 
+static bool find_function(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end)
+{
+    return sweep_find_function(&x86_64_instructions, code, pc, start, end);
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86-64",
     .elf_machine = ELF_MACHINE_X86_64,
@@ -151,10 +157,14 @@ const struct arch arch_x86_64 = {
             .saved_register = {X86_RETURN_ADDRESS},
             .saved_offset = {-8},
         },
+    .exception_registers = REGISTER_BIT(X86_RAX) | REGISTER_BIT(X86_RDX),
+    .instructions = &x86_64_instructions,
     .analyse = analyse,
     .follows_call = follows_call,
     .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,
+    .find_references = x86_64_find_references,
+    .find_function = find_function,
 };

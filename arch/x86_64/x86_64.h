@@ -33,6 +33,9 @@ extern const struct instruction_set x86_64_instructions;
 /* Rules for the few pieces of code that are no functions: the start of a thread, and lazy binding. */
 bool x86_64_find_stub_rule(const struct code_query *query, struct frame_rule *rule);
 
+void x86_64_find_references(uint64_t address, const uint8_t *bytes, size_t size,
+                            struct reference_listener *listener);
+
 enum { X86_EVEX_PREFIX = 0x62 };
 
 /* Steps over instructions that are newer than capstone 4: AVX-512, other VEX forms and shadow stacks. */

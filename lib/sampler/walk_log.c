@@ -22,6 +22,7 @@ static const char *const rule_sources[] = {
     [SOURCE_SEARCH] = "frame-search",
     [SOURCE_LIBUNWIND] = "libunwind",
     [SOURCE_RECOVERY] = "fault-context",
+    [SOURCE_EXCEPTION] = "exception-context",
 };
 
 void walk_log(struct warnings *log, int32_t thread, const struct walk *walk)

@@ -2,10 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/util.h"
+#include "unwind/handover.h"
 
-enum { MAX_ADDRESSES = 50000, MAX_STRAYS = 4096, ENTRY_CODE_SIZE = 128, PAGE_BITS = 12 };
-/* Nothing tells when code that no module or runtime owns is rewritten. */
+enum { MAX_ADDRESSES = 50000, MAX_STRAYS = 4096, ENTRY_CODE_SIZE = 128, PAGE_BITS = 12, HASHED_REACH = 512 };
+/* Code that no module or runtime owns may be rewritten further away than the bytes that are compared. */
 #define UNOWNED_RULE_LIFETIME SECOND
 #define STRAY_LIFETIME (100 * MILLISECOND)
 
@@ -28,7 +30,7 @@ static size_t read_code(struct memory *memory, uint64_t address, void *buffer, s
 void address_cache_init(struct address_cache *cache, struct space *space,
                         const struct unwinder_options *options)
 {
-    *cache = (struct address_cache){.code = {read_code}, .space = space, .options = *options};
+    *cache = (struct address_cache){.code = {.read = read_code}, .space = space, .options = *options};
 }
 
 static void forget_analyses(struct address_info *info)
@@ -44,6 +46,7 @@ static void forget_addresses(struct address_cache *cache)
         free(map_pointer(entry));
     }
     map_deinit(&cache->by_address);
+    call_edges_deinit(&cache->edges);
 }
 
 void address_cache_deinit(struct address_cache *cache)
@@ -86,27 +89,42 @@ static const struct region *find_region(struct address_cache *cache, uint64_t ad
     return region;
 }
 
-bool address_function(const struct address_cache *cache, const struct address_info *info,
-                      struct code_range *function)
+bool address_module_function(const struct address_cache *cache, uint64_t address, struct code_range *function)
 {
-    *function = info->managed_bounds;
-    if (function->end)
-        return true;
-    uint64_t address = info->address;
     const struct region *region = space_find(cache->space, address);
     struct object *object = region && region->module ? region->module->object : NULL;
     struct code_range found;
     if (!object || !object->ops->find_function(object, address - region->bias, &found))
         return false;
-    *function = (struct code_range){found.start + region->bias, found.end + region->bias};
+    *function = (struct code_range){.start = found.start + region->bias, .end = found.end + region->bias};
     return true;
+}
+
+bool address_function(const struct address_cache *cache, const struct address_info *info,
+                      struct code_range *function)
+{
+    *function = info->managed_bounds;
+    return function->end || address_module_function(cache, info->address, function);
+}
+
+bool address_shares_function(const struct address_cache *cache, const struct address_info *info,
+                             const struct address_info *other)
+{
+    struct code_range function;
+    return address_function(cache, info, &function) &&
+           other->address >= (function.start & ~process_of(cache)->arch->mode_bits) &&
+           other->address < function.end;
 }
 
 static struct code_query query_for(struct address_cache *cache, const struct address_info *info)
 {
     struct code_range function;
     address_function(cache, info, &function);
-    return (struct code_query){&cache->code, info->pc, info->in_call, function.start, function.end};
+    return (struct code_query){.code = &cache->code,
+                               .pc = info->pc,
+                               .is_return_address = info->in_call,
+                               .function_start = function.start,
+                               .function_end = function.end};
 }
 
 /* The dynamic loader's entry point has no unwind entry that would say so. */
@@ -184,10 +202,14 @@ static bool find_table_rule(struct address_cache *cache, struct address_info *in
         return false;
     struct object *object = info->region->module->object;
     uint64_t address = info->address - info->region->bias;
-    if (object->ops->find_rule(object, address, info->in_call, &info->table_rule)) {
+    bool has_rule = object->ops->find_rule(object, address, info->in_call, &info->table_rule);
+    if (!has_rule)
+        info->table_rule.kind = RULE_NONE;
+    info->handover = handover_find(cache, info);
+    if (has_rule && !info->handover)
         check_against_code(cache, info);
+    if (has_rule)
         return true;
-    }
     info->table_rule.kind = RULE_ROOT;
     return is_entry_code(object, address);
 }
@@ -202,13 +224,49 @@ static void fill_info(struct address_cache *cache, struct address_info *info, co
                                   .generation = info->generation,
                                   .identity = code->identity,
                                   .time = cache->time,
-                                  .managed_bounds = {code->start, code->end},
+                                  .changed_at = info->changed_at,
+                                  .managed_bounds = {.start = code->start, .end = code->end},
                                   .keeps_frame_pointer = code->keeps_frame_pointer,
                                   .has_own_step = code->has_own_step,
                                   .follows_call = code->calls_by_jumping ? YES : UNASKED,
                                   .has_table_rule = true};
     if (!find_table_rule(cache, info, code))
         info->table_rule.kind = RULE_NONE;
+}
+
+static uint64_t hash_code_around(struct address_cache *cache, const struct address_info *info)
+{
+    uint64_t words[2 * HASHED_REACH / sizeof(uint64_t)] = {0}, hash = 0;
+    uint64_t start = info->pc - MIN(info->pc - info->region->start, (uint64_t)HASHED_REACH);
+    if (!cache->code.read(&cache->code, start, words, (size_t)MIN(info->region->end - start, sizeof words)))
+        return info->code_hash;
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        hash = mix_bits(hash ^ words[i]);
+    return hash;
+}
+
+static bool place_frame_alike(const struct frame_rule *left, const struct frame_rule *right)
+{
+    return left->kind == right->kind && left->cfa_register == right->cfa_register &&
+           left->cfa_offset == right->cfa_offset;
+}
+
+/* A JIT may put new code in the place of old at any time, and says nothing. */
+static void refresh_unowned(struct address_cache *cache, struct address_info *info,
+                            const struct managed_code *code)
+{
+    uint64_t hash = hash_code_around(cache, info);
+    bool is_current = hash == info->code_hash && cache->time <= info->time + UNOWNED_RULE_LIFETIME;
+    if (info->has_table_rule && !info->identity && (is_current || process_of(cache)->has_ended))
+        return;
+    struct frame_rule old = info->analyses[false] ? *info->analyses[false] : (struct frame_rule){0};
+    fill_info(cache, info, code);
+    info->code_hash = hash;
+    if (old.kind == RULE_NONE)
+        return;
+    address_analyse(cache, info, false);
+    if (!place_frame_alike(&old, info->analyses[false]))
+        info->changed_at = process_now(process_of(cache));
 }
 
 struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call, const char **name)
@@ -245,9 +303,9 @@ struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool
     }
     info->region = region;
     info->generation = space_generation(cache->space);
-    bool is_unowned = !code.identity && !region->module;
-    if (!info->has_table_rule || info->identity != code.identity ||
-        (is_unowned && cache->time > info->time + UNOWNED_RULE_LIFETIME))
+    if (!code.identity && !region->module)
+        refresh_unowned(cache, info, &code);
+    else if (!info->has_table_rule || info->identity != code.identity)
         fill_info(cache, info, &code);
     info->walk = cache->walk;
     *name = info->name = code.name;
@@ -259,10 +317,11 @@ uint64_t address_complete_pc(struct address_cache *cache, uint64_t pc)
     const struct arch *arch = process_of(cache)->arch;
     uint64_t guess = arch->complete_pc(&cache->code, pc);
     const char *name;
-    const struct address_info *info = address_find(cache, guess, false, &name);
+    struct address_info *info = address_find(cache, guess, false, &name);
     struct code_range function;
     /* Code that keeps a frame pointer is from a perf map, whose bounds have no mode. */
-    if (pc % 4 || !info || info->keeps_frame_pointer || bounds_are_costly(cache, info) ||
+    if (pc % 4 || !info || info->keeps_frame_pointer ||
+        (bounds_are_costly(cache, info) && (info->table_rule.kind || address_analyse(cache, info, false))) ||
         !address_function(cache, info, &function))
         return guess;
     return pc | (function.start & arch->mode_bits);

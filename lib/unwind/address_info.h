@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "unwind/call_edges.h"
 #include "unwind/unwinder.h"
 
 enum answer { UNASKED, YES, NO };
@@ -21,8 +22,12 @@ struct address_info {
     bool has_table_rule;
     struct frame_rule table_rule; /* From a table, the runtime or a signal trampoline; or RULE_NONE. */
     uint8_t follows_call;         /* enum answer */
+    uint8_t handover;             /* enum handover */
     uint8_t libunwind_failures;
     uint64_t callee;
+    uint64_t code_hash; /* Of the bytes around it, where nothing else tells when they change. */
+    uint64_t
+        changed_at; /* When its rule was last found to have changed: earlier samples may have had either. */
     struct frame_rule *analyses[2]; /* By code_query.needs_stack_pointer; NULL until asked for. */
 };
 
@@ -31,6 +36,7 @@ struct address_cache {
     struct space *space;
     struct unwinder_options options;
     struct map by_address;
+    struct call_edges edges;
     uint64_t epoch;
     struct map strays; /* Pages that a refresh found no code in, and when. */
     uint64_t time;     /* Of the sample being walked. */
@@ -48,6 +54,11 @@ struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool
 /* The function around the address, as addresses in the process. */
 bool address_function(const struct address_cache *cache, const struct address_info *info,
                       struct code_range *function);
+/* The same for an address in a module. */
+bool address_module_function(const struct address_cache *cache, uint64_t address,
+                             struct code_range *function);
+bool address_shares_function(const struct address_cache *cache, const struct address_info *info,
+                             const struct address_info *other);
 /* Sets the mode bits of a pc that came without: by its function where that is known, or else by the code. */
 uint64_t address_complete_pc(struct address_cache *cache, uint64_t pc);
 /* NULL where the analysis is not sure. */

@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "base/util.h"
+#include "unwind/handover.h"
 
 enum { MAX_LIBUNWIND_FAILURES = 3 };
 enum trust { GUESSED, STATED };
@@ -16,7 +17,7 @@ static size_t read_noting_misses(struct memory *memory, uint64_t address, void *
 
 struct stepper stepper_over(struct address_cache *addresses, struct memory *stack)
 {
-    return (struct stepper){.memory = {read_noting_misses},
+    return (struct stepper){.memory = {.read = read_noting_misses},
                             .stack = stack,
                             .addresses = addresses,
                             .arch = space_process(addresses->space)->arch};
@@ -212,6 +213,21 @@ static bool step_by_analysis(struct stepper *stepper, const struct cursor *frame
     return !*is_root && step_by_guess(stepper, frame, rule, caller);
 }
 
+/* A rule that nothing speaks for may skip a frame, as the frame pointer does in a function that never sets
+ * it. */
+static bool is_borne_out(struct stepper *stepper, const struct cursor *frame, const struct cursor *caller)
+{
+    struct address_cache *addresses = stepper->addresses;
+    if (frame->info->identity || stepper->source == SOURCE_RECOVERY)
+        return true;
+    enum edge edge = call_edge_between(addresses, caller->info, frame->info);
+    if (edge != EDGE_OPEN)
+        return edge == EDGE_DIRECT;
+    const struct function_summary *function = call_edges_summary(addresses, frame->info);
+    return !function ||
+           (stepper->source == SOURCE_ENTRY ? !function->has_frame : function->sets_frame_pointer);
+}
+
 static bool step_without_tables(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                                 bool *is_root)
 {
@@ -224,10 +240,12 @@ static bool step_without_tables(struct stepper *stepper, const struct cursor *fr
         return false;
     stepper->source = SOURCE_ENTRY;
     /* With no call in progress, the code may be a stub that has no frame. */
-    if (!info->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller))
+    if (!info->in_call && step_by_guess(stepper, frame, &stepper->arch->entry_rule, caller) &&
+        is_borne_out(stepper, frame, caller))
         return true;
-    return step_by_frame_pointer(stepper, frame, info->keeps_frame_pointer ? STATED : GUESSED, caller) ||
-           step_as_last_resort(stepper, frame, caller);
+    return (step_by_frame_pointer(stepper, frame, info->keeps_frame_pointer ? STATED : GUESSED, caller) ||
+            step_as_last_resort(stepper, frame, caller)) &&
+           is_borne_out(stepper, frame, caller);
 }
 
 static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
@@ -278,6 +296,14 @@ static enum own_step step_by_runtime(struct stepper *stepper, const struct curso
     return result;
 }
 
+static bool step_out_of_handover(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
+{
+    copy_known(stepper->arch, &frame->registers, &caller->registers);
+    stepper->source = SOURCE_EXCEPTION;
+    return handover_find_caller(stepper, frame->info, &caller->registers) &&
+           accept_return(stepper, frame, GUESSED, caller);
+}
+
 static bool step_by_method(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                            bool *is_root)
 {
@@ -293,6 +319,10 @@ static bool step_by_method(struct stepper *stepper, const struct cursor *frame, 
         if (result != OWN_STEP_DECLINED)
             return result == OWN_STEP_RETURNED || result == OWN_STEP_INTERRUPTED;
     }
+    if (frame->info->changed_at > stepper->addresses->time)
+        return false;
+    if (frame->info->handover && (method == UNWIND_AUTO || method == UNWIND_DWARF))
+        return step_out_of_handover(stepper, frame, caller);
     if (method == UNWIND_AUTO)
         return step_by_any_rule(stepper, frame, caller, is_root);
     if (method == UNWIND_DWARF || stated->kind == RULE_SIGNAL)

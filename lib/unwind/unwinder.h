@@ -26,6 +26,7 @@ enum rule_source {
     SOURCE_SEARCH,
     SOURCE_LIBUNWIND,
     SOURCE_RECOVERY,
+    SOURCE_EXCEPTION,
 };
 
 struct unwound_frame {

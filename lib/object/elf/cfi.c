@@ -71,6 +71,32 @@ static bool convert_registers(Dwarf_Frame *row, const struct arch *arch, struct 
     return true;
 }
 
+/* The integer registers that the row keeps in the frame, though calls need not preserve them. */
+static uint32_t find_extra_saves(Dwarf_Frame *row, const struct arch *arch, int32_t *first_offset)
+{
+    uint32_t saved = 0;
+    for (unsigned number = 0; number < arch->return_address; number++) {
+        struct location location;
+        int32_t offset;
+        if (!(arch->callee_saved & REGISTER_BIT(number)) && find_location(row, number, &location) &&
+            location.count && is_cfa_offset(&location, number ? &offset : first_offset))
+            saved |= REGISTER_BIT(number);
+        if (!saved)
+            break;
+    }
+    return saved;
+}
+
+/* longjmp and setcontext describe their buffer as if it were a frame, with the registers above the CFA. */
+static bool describes_other_context(Dwarf_Frame *row, const struct arch *arch, const struct frame_rule *rule)
+{
+    struct location location;
+    int32_t offset;
+    return !((arch->callee_saved | REGISTER_BIT(arch->stack_pointer)) & REGISTER_BIT(rule->cfa_register)) &&
+           find_location(row, (unsigned)__builtin_ctz(arch->callee_saved), &location) && location.count &&
+           is_cfa_offset(&location, &offset) && offset >= 0;
+}
+
 bool cfi_find_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct frame_rule *rule)
 {
     AUTO_FREE Dwarf_Frame *row = NULL;
@@ -82,10 +108,20 @@ bool cfi_find_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, st
     if (column < 0 || column >= REGISTER_COUNT || !find_location(row, (unsigned)column, &return_address))
         return false;
     *rule = (struct frame_rule){.kind = RULE_OFFSETS, .return_register = (uint8_t)column};
-    if (is_undefined(&return_address))
+    if (is_undefined(&return_address)) {
         rule->kind = RULE_ROOT;
-    else if (is_signal_frame || !convert_cfa(row, rule) || !convert_registers(row, arch, rule))
-        *rule = (struct frame_rule){.kind = RULE_EXPRESSION};
+        return true;
+    }
+    int32_t exception_offset = 0;
+    bool has_plain_cfa = !is_signal_frame && convert_cfa(row, rule);
+    bool delivers_exception = has_plain_cfa && arch->exception_registers &&
+                              find_extra_saves(row, arch, &exception_offset) == arch->exception_registers;
+    if (has_plain_cfa && describes_other_context(row, arch, rule))
+        *rule = (struct frame_rule){.kind = RULE_HANDOVER};
+    else if (!has_plain_cfa || !convert_registers(row, arch, rule))
+        *rule = (struct frame_rule){.kind = delivers_exception ? RULE_HANDOVER : RULE_EXPRESSION};
+    else if (delivers_exception) /* This one save is enough to mark the rule. */
+        rule_save(rule, 0, exception_offset);
     return true;
 }
 
@@ -120,7 +156,7 @@ bool cfi_evaluate(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, str
     /* x86's return-address column doubles as its pc, which the PLT's rule reads. */
     if (!registers_has(&callee, arch->return_address) && arch->entry_rule.saved_count)
         registers_set(&callee, arch->return_address, callee.pc);
-    struct expression_context context = {&callee, stack, arch->word_size};
+    struct expression_context context = {.registers = &callee, .memory = stack, .word_size = arch->word_size};
     bool is_value;
     if (!expression_evaluate(&context, operations, count, &context.cfa, &is_value))
         return false;

@@ -1,16 +1,24 @@
-/* For 32-bit ARM, whose files have no .eh_frame: the rules in .ARM.exidx, and functions found in the code. */
+/* What serves where a file has no .eh_frame: the rules in .ARM.exidx, and functions found in the code. */
 #pragma once
 
 #include "object/elf/exidx.h"
 #include "object/elf/frame_table.h"
 #include "object/elf/kept_file.h"
 
+/* An address that seems to be called, with two of the places that seem to call it. All keep the Thumb bit. */
+struct call_target {
+    uint64_t address;
+    uint32_t sites[2]; /* From the start of the scanned code. */
+};
+
 struct code_map {
     struct memory file;
     const struct object *object;
     const struct kept_file *kept;
     struct exidx exidx;
-    code_range_vector functions; /* Those found so far, in order. */
+    code_range_vector functions;        /* Those found so far, in order. */
+    VECTOR(struct call_target) targets; /* In order. */
+    struct code_range scanned;
 };
 
 /* Borrows the kept file. The object must have its segments. */

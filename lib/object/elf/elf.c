@@ -170,6 +170,18 @@ static bool find_frame_range(struct elf_object *elf, uint64_t address, struct co
     return true;
 }
 
+/* For an address that no unwind entry covers, and no symbol that has a size. */
+static bool find_function_in_code(struct elf_object *elf, uint64_t address, struct code_range *function)
+{
+    struct code_range within = elf_symbols_gap(symbols_of(elf), address);
+    size_t rank = vector_rank(&elf->frame_ranges, address);
+    if (rank)
+        within.start = MAX(within.start, MIN(elf->frame_ranges.items[rank - 1].end, address));
+    if (rank < elf->frame_ranges.count)
+        within.end = MIN(within.end, elf->frame_ranges.items[rank].start);
+    return code_map_find_function(&elf->code_map, &elf->files[MAIN_FILE], address, within, function);
+}
+
 /* A symbol of no size is believed only as far as something else shows where its code ends. */
 static const char *find_named_function(struct elf_object *elf, uint64_t address, struct code_range *range)
 {
@@ -184,19 +196,13 @@ static const char *find_named_function(struct elf_object *elf, uint64_t address,
         if (entry.start == symbol.start || (elf->symbols.is_complete && entry.start < symbol.start))
             end = MIN(entry.end, next_start);
     } else if (!symbol.size && elf->symbols.is_complete &&
-               elf_file_code_section(&elf->files[MAIN_FILE], symbol.start, &section)) {
-        end = MIN(section.sh_addr + section.sh_size, next_start);
+               elf_file_code_section(&elf->files[MAIN_FILE], symbol.start, &section) &&
+               find_function_in_code(elf, address, &entry) &&
+               (entry.start & ~elf->object.arch->mode_bits) == symbol.start) {
+        end = entry.end;
     }
     *range = (struct code_range){symbol.start | symbol.mode_bits, end};
     return address < end ? symbol.name : NULL;
-}
-
-static bool find_function_in_code(struct elf_object *elf, uint64_t address, struct code_range *function)
-{
-    if (!elf->object.arch->find_function)
-        return false;
-    struct code_range within = elf_symbols_gap(symbols_of(elf), address);
-    return code_map_find_function(&elf->code_map, &elf->files[MAIN_FILE], address, within, function);
 }
 
 /* An unwind entry does not say which instruction set its code is in. */
@@ -220,8 +226,7 @@ static bool must_search_code(struct object *object, uint64_t address)
 {
     struct elf_object *elf = elf_of(object);
     struct code_range function;
-    return object->arch->find_function && !find_named_function(elf, address, &function) &&
-           !find_frame_range(elf, address, &function);
+    return !find_named_function(elf, address, &function) && !find_frame_range(elf, address, &function);
 }
 
 static const char *find_name(struct object *object, uint64_t address)

@@ -70,7 +70,7 @@ static bool rule_from_json(const json_t *json, struct frame_rule *rule)
     json_t *saved;
     if (json_unpack((json_t *)json, "[i i i i I o]", &kind, &cfa_register, &cfa_offset, &return_register,
                     &lost, &saved) != 0 ||
-        (unsigned)kind > RULE_EXPRESSION)
+        (unsigned)kind > RULE_HANDOVER)
         return false;
     *rule = (struct frame_rule){.kind = (uint8_t)kind,
                                 .cfa_register = (uint8_t)cfa_register,
