@@ -34,6 +34,8 @@ enum rule_kind {
     RULE_SIGNAL,     /* A signal trampoline: the interrupted context is at sp + cfa_offset. */
     RULE_EXPRESSION, /* Too rich for this form: the object evaluates it each time. */
     RULE_HANDOVER, /* Another frame's registers are being put in place, as by longjmp: there is no caller. */
+    RULE_INDIRECT, /* As RULE_OFFSETS, but from the word at cfa_register + cfa_slot in place of the register.
+                    */
 };
 
 /*
@@ -46,6 +48,7 @@ struct frame_rule {
     uint8_t return_register;
     uint8_t saved_count;
     int32_t cfa_offset;
+    int32_t cfa_slot;
     uint32_t lost; /* Registers whose value in the caller cannot be recovered. */
     uint8_t saved_register[RULE_MAX_SAVED];
     bool is_in_sigreturn; /* With RULE_SIGNAL: pc is already past the trampoline's last instruction. */

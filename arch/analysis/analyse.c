@@ -12,7 +12,8 @@ static bool is_usable(const struct code_reader *reader, const struct code_query 
 
 static bool contradict(const struct frame_rule *left, const struct frame_rule *right)
 {
-    return left->cfa_register == right->cfa_register && left->cfa_offset != right->cfa_offset;
+    return left->kind == right->kind && left->cfa_register == right->cfa_register &&
+           left->cfa_offset != right->cfa_offset;
 }
 
 static struct finding weigh(struct finding forward, struct finding from_entry)

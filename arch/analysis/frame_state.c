@@ -175,6 +175,29 @@ void frame_state_go_on(struct frame_state *state, const struct arch *arch, uint6
     }
 }
 
+bool frame_state_reload_sp(struct frame_state *state, const struct instruction_set *set,
+                           const struct instruction *instruction, struct value *slot)
+{
+    const struct effect *effect = instruction->effects;
+    unsigned sp = set->arch->stack_pointer;
+    if (instruction->flow != FLOW_NEXT || instruction->effect_count != 1 || effect->reg != sp ||
+        effect->base >= REGISTER_COUNT || (effect->kind != EFFECT_LOAD && effect->kind != EFFECT_MOVE))
+        return false;
+    struct value source = state->registers[effect->base];
+    if (effect->kind == EFFECT_LOAD)
+        source = frame_state_load(state, value_plus(source, effect->offset));
+    if (!source.loaded || !((set->frame_pointers | REGISTER_BIT(sp)) & REGISTER_BIT(source.origin)))
+        return false;
+    *slot = source;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (state->registers[number].origin == sp || state->registers[number].loaded)
+            state->registers[number] = unknown;
+    state->slot_count = 0;
+    state->registers[sp] =
+        value_plus(value_of_register(sp), effect->kind == EFFECT_MOVE ? effect->offset : 0);
+    return true;
+}
+
 bool frame_state_merge(struct frame_state *state, const struct frame_state *other)
 {
     bool changed = false;

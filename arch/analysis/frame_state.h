@@ -58,5 +58,11 @@ void frame_state_drop_popped(struct frame_state *state, const struct arch *arch)
 /* Gives the state at the next instruction, whether or not a conditional one took effect. */
 void frame_state_go_on(struct frame_state *state, const struct arch *arch, uint64_t address,
                        const struct instruction *instruction);
+/*
+ * Where the instruction takes sp from a slot that it was put in before the walk began, as code that has
+ * aligned its stack does: gives the slot, and goes on in terms of the word that is there.
+ */
+bool frame_state_reload_sp(struct frame_state *state, const struct instruction_set *set,
+                           const struct instruction *instruction, struct value *slot);
 /* Keeps only what also holds in `other`. Returns whether anything changed. */
 bool frame_state_merge(struct frame_state *state, const struct frame_state *other);

@@ -19,9 +19,10 @@ enum {
 struct path {
     uint64_t address;
     uint8_t context;
-    bool doubted;                   /* It has passed a call that may not return. */
-    bool restored;                  /* The last change to sp came with restoring a register. */
-    uint16_t call_remainders;       /* A bit for each (sp's offset % call_alignment) seen at a call. */
+    bool doubted;             /* It has passed a call that may not return. */
+    bool restored;            /* The last change to sp came with restoring a register. */
+    uint16_t call_remainders; /* A bit for each (sp's offset % call_alignment) seen at a call. */
+    struct value sp_slot;     /* Once `loaded`: where sp was taken from. The state's sp is then that word. */
     const struct instruction *call; /* That it waits behind. */
     struct frame_state state;
 };
@@ -120,6 +121,13 @@ static bool rule_at_return(const struct search *search, const struct path *path,
 {
     if (!make_rule(search->arch, state, rule))
         return false;
+    if (path->sp_slot.loaded) {
+        bool is_from_sp = rule->cfa_register == search->arch->stack_pointer;
+        rule->kind = RULE_INDIRECT;
+        rule->cfa_register = path->sp_slot.origin;
+        rule->cfa_slot = path->sp_slot.offset;
+        return is_from_sp && !search->from_entry;
+    }
     if (search->from_entry && is_entry_rule(search->arch, rule))
         return !rule->lost || !path->call;
     return !search->from_entry && calls_are_aligned(search, path, rule) &&
@@ -248,7 +256,9 @@ static void follow(struct search *search, struct path *path)
         if (!instruction_goes_on(instruction))
             return;
         struct value sp = path->state.registers[arch->stack_pointer];
-        frame_state_go_on(&path->state, arch, path->address, instruction);
+        if (path->sp_slot.loaded ||
+            !frame_state_reload_sp(&path->state, search->reader->set, instruction, &path->sp_slot))
+            frame_state_go_on(&path->state, arch, path->address, instruction);
         if (!value_equal(sp, path->state.registers[arch->stack_pointer]))
             path->restored = restores_register(arch, instruction);
         path->address += instruction->size;

@@ -269,25 +269,41 @@ static void refresh_unowned(struct address_cache *cache, struct address_info *in
         info->changed_at = process_now(process_of(cache));
 }
 
-struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call, const char **name)
+static void describe(struct address_cache *cache, struct address_info *info, const char *name)
 {
-    uint64_t key = pc ^ (uint64_t)in_call << 63;
-    struct address_info *info = map_get_pointer(&cache->by_address, key);
-    if (info && info->pc != pc)
-        return NULL;
-    bool is_placed = info && info->generation == space_generation(cache->space);
+    struct module *module = info->region->module;
+    struct code_source *managed = cache->options.managed;
+    info->frame = (struct unwound_frame){.pc = info->pc,
+                                         .address = info->address - (module ? info->region->bias : 0),
+                                         .module = module,
+                                         .identity = info->identity,
+                                         .name = name,
+                                         .in_call = info->in_call};
+    info->may_recover = managed && module && (!managed->may_recover || managed->may_recover(managed, module));
+    info->walk = cache->walk;
+}
+
+static uint64_t key_of(uint64_t pc, bool in_call)
+{
+    return pc ^ (uint64_t)in_call << 63;
+}
+
+/* `info` is the address's entry, if it has one. */
+static struct address_info *look_up(struct address_cache *cache, struct address_info *info, uint64_t pc,
+                                    bool in_call)
+{
+    uint64_t generation = space_generation(cache->space);
+    bool is_placed = info && info->generation == generation;
     /* A deep stack is mostly the same few addresses. */
-    if (is_placed && info->walk == cache->walk) {
-        *name = info->name;
+    if (is_placed && info->walk == cache->walk)
         return info;
-    }
     uint64_t address = lookup_address(process_of(cache)->arch, pc, in_call);
     const struct region *region = is_placed ? info->region : find_region(cache, address);
     /* A trampoline can be the first thing in its mapping. */
     if (!region && !(region = space_find(cache->space, pc)))
         return NULL;
 
-    uint64_t generation = space_generation(cache->space);
+    generation = space_generation(cache->space);
     struct code_source *managed = cache->options.managed;
     struct managed_code code = {0};
     if (managed && !managed->find_code(managed, region, address, &code))
@@ -299,7 +315,7 @@ struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool
         info = xcalloc(1, sizeof *info);
         info->pc = pc;
         info->in_call = in_call;
-        map_put_pointer(&cache->by_address, key, info);
+        map_put_pointer(&cache->by_address, key_of(pc, in_call), info);
     }
     info->region = region;
     info->generation = space_generation(cache->space);
@@ -307,17 +323,26 @@ struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool
         refresh_unowned(cache, info, &code);
     else if (!info->has_table_rule || info->identity != code.identity)
         fill_info(cache, info, &code);
-    info->walk = cache->walk;
-    *name = info->name = code.name;
+    describe(cache, info, code.name);
     return info;
+}
+
+struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call)
+{
+    struct address_info *info = map_get_pointer(&cache->by_address, key_of(pc, in_call));
+    return info && info->pc != pc ? NULL : look_up(cache, info, pc, in_call);
+}
+
+struct address_info *address_find_again(struct address_cache *cache, struct address_info *info)
+{
+    return look_up(cache, info, info->pc, info->in_call);
 }
 
 uint64_t address_complete_pc(struct address_cache *cache, uint64_t pc)
 {
     const struct arch *arch = process_of(cache)->arch;
     uint64_t guess = arch->complete_pc(&cache->code, pc);
-    const char *name;
-    struct address_info *info = address_find(cache, guess, false, &name);
+    struct address_info *info = address_find(cache, guess, false);
     struct code_range function;
     /* Code that keeps a frame pointer is from a perf map, whose bounds have no mode. */
     if (pc % 4 || !info || info->keeps_frame_pointer ||

@@ -7,16 +7,32 @@
 
 enum answer { UNASKED, YES, NO };
 
+/* A rule whose return address is on the stack, laid out for take_quick_steps. Depths are below the CFA. */
+struct quick_rule {
+    int32_t cfa_offset;
+    uint32_t kept, set;
+    uint16_t depth;        /* Of the lowest slot. */
+    uint16_t return_depth; /* 0 where there is no such rule yet. */
+    uint8_t cfa_register, source, saved_count;
+    struct {
+        uint16_t number, depth;
+    } saved[RULE_MAX_SAVED];
+};
+
 struct address_info {
     uint64_t pc;
     bool in_call;
     uint64_t address; /* pc, or an address within the call before it. */
     const struct region *region;
-    uint64_t generation; /* Of the space, when `region` was found. */
-    uint64_t identity;   /* Of the managed code that the rules are for, or 0. */
-    uint64_t time;       /* When the rules were worked out. */
-    uint64_t walk;       /* The last in which `identity` and `name` were looked up. */
-    const char *name;
+    uint64_t generation;   /* Of the space, when `region` was found. */
+    uint64_t identity;     /* Of the managed code that the rules are for, or 0. */
+    uint64_t time;         /* When the rules were worked out. */
+    uint64_t walk;         /* The last in which `identity` and `frame` were looked up. */
+    uint64_t checked_walk; /* The last in which a quick step found that it follows a call. */
+    struct address_info *last_caller;
+    struct unwound_frame frame; /* All that is the same in each frame at this address. */
+    bool may_recover;
+    struct quick_rule quick;
     struct code_range managed_bounds;
     bool keeps_frame_pointer, has_own_step;
     bool has_table_rule;
@@ -48,8 +64,10 @@ void address_cache_init(struct address_cache *cache, struct space *space,
 void address_cache_deinit(struct address_cache *cache);
 /* Drops what may have gone stale. Entries last until the next call. */
 void address_cache_begin_walk(struct address_cache *cache, uint64_t time);
-/* NULL where no code is mapped there. Gives the managed code's name, if any. */
-struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call, const char **name);
+/* NULL where no code is mapped there. */
+struct address_info *address_find(struct address_cache *cache, uint64_t pc, bool in_call);
+/* The same, for an entry from an earlier walk. */
+struct address_info *address_find_again(struct address_cache *cache, struct address_info *info);
 
 /* The function around the address, as addresses in the process. */
 bool address_function(const struct address_cache *cache, const struct address_info *info,

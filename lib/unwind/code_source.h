@@ -54,4 +54,7 @@ struct code_source {
      */
     bool (*recover)(struct code_source *self, const struct module *module, const struct registers *frame,
                     bool is_stray, struct memory *stack, struct registers *caller);
+    /* Whether `recover` can succeed for a module, which makes its frames slower to walk. NULL stands for yes.
+     */
+    bool (*may_recover)(struct code_source *self, const struct module *module);
 };

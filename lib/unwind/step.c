@@ -35,9 +35,12 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
         stepper->lacked_register = true;
         return false;
     }
-    uint64_t sp = registers->value[arch->stack_pointer];
-    uint64_t cfa =
-        to_address(arch, registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset);
+    uint64_t sp = registers->value[arch->stack_pointer], base = registers->value[rule->cfa_register];
+    if (rule->kind == RULE_INDIRECT &&
+        !memory_read_word(&stepper->memory, to_address(arch, base + (uint64_t)(int64_t)rule->cfa_slot),
+                          arch->word_size, &base))
+        return false;
+    uint64_t cfa = to_address(arch, base + (uint64_t)(int64_t)rule->cfa_offset);
     registers->known &= ~rule->lost;
     for (unsigned i = 0; i < rule->saved_count; i++) {
         unsigned number = rule->saved_register[i];
@@ -64,7 +67,7 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
 static bool arrive(struct stepper *stepper, struct cursor *caller, bool in_call)
 {
     caller->is_doubtful = caller->is_root = caller->has_changed_stack = false;
-    caller->info = address_find(stepper->addresses, caller->registers.pc, in_call, &caller->name);
+    caller->info = address_find(stepper->addresses, caller->registers.pc, in_call);
     return caller->info != NULL;
 }
 
@@ -134,7 +137,7 @@ static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, co
     const struct arch *arch = stepper->arch;
     struct registers *registers = &caller->registers;
     copy_known(arch, &frame->registers, registers);
-    if (rule->kind == RULE_OFFSETS)
+    if (rule->kind == RULE_OFFSETS || rule->kind == RULE_INDIRECT)
         return apply_offsets(stepper, rule, registers) && accept_return(stepper, frame, trust, caller);
     if (rule->kind == RULE_SIGNAL) {
         uint64_t context = registers->value[arch->stack_pointer] + (uint64_t)(int64_t)rule->cfa_offset;

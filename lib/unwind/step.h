@@ -6,7 +6,6 @@
 struct cursor {
     struct registers registers;
     struct address_info *info;
-    const char *name; /* Of managed code. */
     bool is_doubtful; /* Its pc follows no call, so only a walk that goes on to the root bears it out. */
     bool is_root;
     bool has_changed_stack; /* Its sp is not above its callee's. */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include "unwind/frame_search.h"
+#include "unwind/quick_steps.h"
 
 /* Interrupted frames, and those after a change of stack, may lie anywhere, so they alone could form a loop.
  */
@@ -11,6 +12,7 @@ enum { MAX_INTERRUPTED_FRAMES = 100000, MAX_ATTEMPTS = 3 };
 struct unwinder {
     struct address_cache addresses;
     VECTOR(const struct region *) regions; /* Those that this walk relied on. */
+    struct stack_window window;
 };
 
 struct unwinder *unwinder_create(struct space *space, const struct unwinder_options *options)
@@ -34,27 +36,19 @@ static void note_region(struct unwinder *unwinder, const struct region *region)
     for (size_t i = unwinder->regions.count; i--;)
         if (unwinder->regions.items[i] == region)
             return;
-    vector_push(&unwinder->regions, region);
+    if (region->module)
+        vector_push(&unwinder->regions, region);
 }
 
-static void add_frame(struct unwinder *unwinder, const struct cursor *cursor, struct walk *walk)
+/* Adds the cursor's frame, and those that quick steps lead to. */
+static void add_frames(struct unwinder *unwinder, struct stepper *stepper, struct cursor *cursor,
+                       struct walk *walk)
 {
-    const struct region *region = cursor->info->region;
-    uint64_t address = cursor->info->address - (region->module ? region->bias : 0);
-    const struct arch *arch = space_process(unwinder->addresses.space)->arch;
-    const struct registers *registers = &cursor->registers;
-    vector_push(&walk->frames, {.pc = registers->pc,
-                                .sp = registers->value[arch->stack_pointer],
-                                .frame_pointer = registers_has(registers, arch->frame_pointer)
-                                                     ? registers->value[arch->frame_pointer]
-                                                     : 0,
-                                .address = address,
-                                .module = region->module,
-                                .identity = cursor->info->identity,
-                                .name = cursor->name,
-                                .in_call = cursor->info->in_call});
-    if (region->module)
-        note_region(unwinder, region);
+    vector_push(&walk->frames, cursor_describe(cursor, stepper->arch));
+    do
+        note_region(unwinder, cursor->info->region);
+    while (!cursor->is_root && take_quick_steps(stepper, &unwinder->window, cursor, walk));
+    walk->highest_address = cursor->registers.value[stepper->arch->stack_pointer];
 }
 
 static bool advance(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
@@ -81,22 +75,21 @@ static bool walk_frames(struct unwinder *unwinder, const struct registers *regis
     struct cursor cursors[2] = {{.registers = *registers}}, *frame = &cursors[0], *caller = &cursors[1];
     uint64_t generation = space_generation(space);
     size_t certain_count = SIZE_MAX, interrupted_count = 0;
+    unwinder->window.size = 0;
     if (registers->lacks_mode)
         frame->registers.pc = address_complete_pc(&unwinder->addresses, registers->pc);
-    frame->info = address_find(&unwinder->addresses, frame->registers.pc, false, &frame->name);
+    frame->info = address_find(&unwinder->addresses, frame->registers.pc, false);
     while (frame->info && generation == space_generation(space)) {
-
         if (frame->is_doubtful && certain_count == SIZE_MAX)
             certain_count = walk->frames.count;
-        add_frame(unwinder, frame, walk);
-        walk->highest_address = frame->registers.value[stepper.arch->stack_pointer];
         interrupted_count += !frame->info->in_call || frame->has_changed_stack;
+        add_frames(unwinder, &stepper, frame, walk);
         if (interrupted_count > MAX_INTERRUPTED_FRAMES) {
             walk->reason = STOP_NO_PROGRESS;
             certain_count = 1;
             break;
         }
-        if (!advance(&stepper, frame, caller, &walk->reason))
+        if (generation != space_generation(space) || !advance(&stepper, frame, caller, &walk->reason))
             break;
         vector_last(&walk->frames).rule_source = stepper.source;
         struct cursor *next = caller;

@@ -1,4 +1,8 @@
-/* unwind_speed PID: copies one stack, walks it again and again, and prints the frames walked in a second. */
+/*
+ * unwind_speed PID [WALKS]: copies one stack, walks it again and again, and prints the frames walked in a
+ * second. Given a number of walks it prints the frames that they had, by which a count of instructions can be
+ * divided.
+ */
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -7,10 +11,21 @@
 #include "target/linux/proc/process.h"
 #include "unwind/unwinder.h"
 
+/* valgrind --tool=callgrind --toggle-collect=walk_again counts only the warm walks. */
+__attribute__((noinline)) size_t walk_again(struct unwinder *unwinder, const struct registers *registers,
+                                            struct memory *stack, uint64_t time, struct walk *walk);
+
+size_t walk_again(struct unwinder *unwinder, const struct registers *registers, struct memory *stack,
+                  uint64_t time, struct walk *walk)
+{
+    unwinder_walk(unwinder, registers, stack, time, walk);
+    return walk->frames.count;
+}
+
 int main(int count, char **words)
 {
     static uint8_t bytes[1 << 20];
-    pid_t pid = count == 2 ? (pid_t)strtol(words[1], NULL, 10) : 0;
+    pid_t pid = count >= 2 ? (pid_t)strtol(words[1], NULL, 10) : 0;
     struct linux_process target;
     struct memory *memory = &target.process.memory;
     struct stopped_thread thread;
@@ -27,9 +42,9 @@ int main(int count, char **words)
     struct unwinder *unwinder = unwinder_create(space, &(struct unwinder_options){0});
     struct walk walk = {0};
     unwinder_walk(unwinder, &thread.registers, &stack.memory, clock_now(), &walk);
-    uint64_t frames = 0, start = clock_now(), now;
-    for (; (now = clock_now()) < start + SECOND / 2; frames += walk.frames.count)
-        unwinder_walk(unwinder, &thread.registers, &stack.memory, now, &walk);
-    printf("%f\n", (double)frames * SECOND / (double)(now - start));
+    uint64_t frames = 0, start = clock_now(), walks = count > 2 ? strtoull(words[2], NULL, 10) : 0;
+    while (walks ? frames < walks * walk.frames.count : clock_now() < start + SECOND / 2)
+        frames += walk_again(unwinder, &thread.registers, &stack.memory, start, &walk);
+    printf("%f\n", walks ? (double)frames : (double)frames * SECOND / (double)(clock_now() - start));
     return walk.reason != STOP_ROOT;
 }

@@ -20,6 +20,24 @@ function callee
     expect AT_PC, 13, 0, 0
     bx lr
 
+/* As OpenSSL's vector code does. */
+function aligned_stack
+    push {r4-r12, lr}
+    sub r11, sp, #80
+    bic r11, r11, #15
+    mov r12, sp
+    mov sp, r11
+    str r12, [sp, #76]
+1:  ldm r0, {r4-r11}
+    mov r12, #0
+    mov lr, #0
+    expect INDIRECT, 76, 40, -4
+    subs r2, r2, #1
+    it eq
+    ldreq sp, [sp, #76]
+    bne 1b
+    pop {r4-r12, pc}
+
 function variable_arguments
     push {r1-r3}
     expect AT_PC, 13, 12, 0

@@ -8,3 +8,4 @@
 #define UNSURE 4     /* Code analysis must not answer. */
 #define SIGNAL 5     /* A trampoline, with its context at this offset. */
 #define THREAD_END 6 /* A thread's first frame. */
+#define INDIRECT 7   /* Code analysis, from a saved sp. `register` is the offset of its slot from sp. */

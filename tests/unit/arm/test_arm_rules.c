@@ -34,7 +34,8 @@ static bool ask(struct object *object, uint64_t pc, int source, struct frame_rul
         return object->ops->find_rule(object, address, true, rule);
     if (source == SIGNAL)
         return arch->find_signal_rule(object->contents, pc, rule);
-    struct code_query query = {object->contents, pc, source == AT_RETURN || source == THREAD_END};
+    struct code_query query = {
+        .code = object->contents, .pc = pc, .is_return_address = source == AT_RETURN || source == THREAD_END};
     struct code_range function;
     if (object->ops->find_function(object, address - query.is_return_address, &function)) {
         query.function_start = function.start;
@@ -52,6 +53,10 @@ static bool holds(struct object *object, uint64_t pc, const struct expectation *
         return expected->source == NO_TABLE || expected->source == UNSURE;
     if (expected->source == THREAD_END)
         return rule.kind == RULE_ROOT;
+    if (expected->source == INDIRECT)
+        return rule.kind == RULE_INDIRECT && rule.cfa_register == object->arch->stack_pointer &&
+               rule.cfa_slot == expected->cfa_register && rule.cfa_offset == expected->cfa_offset &&
+               survey_slot_of(&rule, object->arch->return_address) == expected->link_slot;
     return rule.kind == (expected->source == SIGNAL ? RULE_SIGNAL : RULE_OFFSETS) &&
            rule.cfa_register == expected->cfa_register && rule.cfa_offset == expected->cfa_offset &&
            survey_slot_of(&rule, object->arch->return_address) == expected->link_slot;
