@@ -86,8 +86,8 @@ static bool is_worth_paying(struct linux_target *target, struct thread *thread, 
     if (call && thread->core.state != ON_CORE && !stop->was_prompt &&
         !may_judge_calls_off_core(target, thread, call))
         return false;
-    if (call && thread->core.state == ON_CORE && (call->wait != WAIT_NONE || call->traits) &&
-        core_state_has_left(target, thread))
+    /* It fell asleep before the stop came, and the stop woke it. */
+    if (call && thread->core.state == ON_CORE && call->traits && core_state_has_left(target, thread))
         return false;
     return cpu_account_can_pay(account, stop->place, period);
 }

@@ -144,7 +144,6 @@ static void read_details(struct linux_target *target, struct thread *thread)
         thread->is_wanted = listener->wants(listener, &thread->base);
         listener->thread_renamed(listener, &thread->base);
     }
-    thread->may_have_children = true;
 }
 
 /* A thread that waits for a core shows no other sign of it. */
@@ -163,6 +162,8 @@ void traced_process_look_at(struct linux_target *target, struct thread *thread)
         return;
     uint64_t used = now.runtime > thread->schedule.runtime ? now.runtime - thread->schedule.runtime : 0;
     bool has_run = used || now.switches != thread->schedule.switches || thread->is_first_look;
+    bool has_only_computed =
+        now.switches == thread->schedule.switches || now.switches == thread->core.steady_arrivals;
     thread->schedule = now;
     thread->look_interval = thread->look_time ? target->tick_time - thread->look_time : target->tick_interval;
     thread->look_time = target->tick_time;
@@ -176,6 +177,10 @@ void traced_process_look_at(struct linux_target *target, struct thread *thread)
     thread->has_run |= has_run;
     if (is_active || !traced->sweep_left)
         read_details(target, thread);
+    /* fork leaves the parent with page faults, and vfork puts it to sleep. */
+    thread->may_have_children |= !has_only_computed || thread->new_faults || thread->is_first_look ||
+                                 (is_active && thread->stat.state != 'R') ||
+                                 (is_active && target->tick % IDLE_CLOCK_TICKS == 0);
     if (target->options.mode == MODE_CPU)
         account_for_thread(target, thread, thread->is_first_look && !thread->was_born_meanwhile ? 0 : used);
     if (thread->is_first_look)
