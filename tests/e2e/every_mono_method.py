@@ -43,11 +43,15 @@ def list_methods(target, image):
     return [(names[int(address, 16)], int(offset), int(line), name) for address, offset, line, name in rows]
 
 
+def fits(symbols, name):
+    """Only the runtime knows most wrappers' names, once it has loaded them."""
+    prefix = {"?": "wrapper_", "unbox_trampoline": "ut_"}.get(name)
+    return any(symbol.startswith(prefix) if prefix else plain(symbol) == plain(name) for symbol in symbols)
+
+
 def check_against_symbols(methods):
     assert len(methods) > 20000
-    # Only the runtime knows most wrappers' names, once it has loaded them.
-    wrong = [(symbols, name) for symbols, _, _, name in methods
-             if not ("wrapper_" in str(symbols) if name == "?" else plain(name) in map(plain, symbols))]
+    wrong = [(symbols, name) for symbols, _, _, name in methods if not fits(symbols, name)]
     assert not wrong, f"{len(wrong)}, such as {wrong[::len(wrong) // 8 + 1]}"
 
 
@@ -70,8 +74,10 @@ def test_a_full_image_agrees_with_the_compiler(spawn, tmp_path, version):
     subprocess.run([runtime(version), "--aot=full", program], env=environment, check=True, stdout=subprocess.DEVNULL)
     target = spawn(runtime(version), "--full-aot", program, "deep", 0, ready=True, env=environment)
     methods = list_methods(target, folder / "mscorlib.dll.so")
-    named = [method for method in methods if method[3] != "?"]
-    print(f"{len(named)} of {len(methods)} methods named, {sum('(wrapper' in name for *_, name in named)} of them wrappers")
+    named = [method for method in methods if method[3] not in ("?", "unbox_trampoline")]
+    assert sum(name == "unbox_trampoline" for *_, name in methods) > 1000
+    print(f"{len(named)} methods named, {sum('(wrapper' in name for *_, name in named)} of them wrappers; "
+          f"{sum(name == '?' for *_, name in methods)} wrappers not loaded")
     check_against_symbols(methods)
     # The compiler prints each method's result before its name.
     known = {re.sub(r" mod(req|opt)\([^)]*\)", "", name) for name in printed}

@@ -135,6 +135,36 @@ def managed(stack):
     return [frame for frame in stack if frame.endswith(")") and ":" in frame]
 
 
+def calls_in(stack):
+    """The method, file and line of each frame that has a line, from Main up to Spin."""
+    names = [frame.split(" (")[0] for frame in stack]
+    matches = (re.fullmatch(r"[^:]*:(.+?)(?:<[^<>]*>)? \(.*\) \((\S+):(\d+)\)", frame)
+               for frame in stack[names.index("Lines:Main"):names.index("Lines:Spin")])
+    return [match.groups() for match in matches if match]
+
+
+def check_calls(profile, calls):
+    spinning = [stack for stack in profile.stacks if any(frame.startswith("Lines:Spin ") for frame in stack)]
+    assert spinning and all(calls_in(stack) == calls for stack in spinning), profile
+
+
+def heap_in(stats):
+    """Each class's objects and bytes, from the JSON of mono-stats --heap."""
+    sizes = [entry["bytes"] for entry in stats["heap"]]
+    assert sizes == sorted(sizes, reverse=True)
+    return {entry["class"]: (entry["objects"], entry["bytes"]) for entry in stats["heap"]}
+
+
+def check_kept_objects(stats, count, word=8):
+    """What Heap.cs keeps. An object has a header of two words, and an array one of four."""
+    heap = heap_in(stats)
+    old, node = (32, 24) if word == 8 else (24, 16)
+    assert heap["Old"] == (count, count * old)
+    assert heap["Young"] == (300, 300 * node) and heap["Leak`1<string>"] == (5000, 5000 * node)
+    assert heap["Cell[]"] == (7, 7 * 4 * word + 28 * 10000 * 12) and heap["Cell[,]"][0] == 300
+    assert heap["string"][0] >= 300 and heap.get("Dropped", (0, 0))[0] < 100
+
+
 def check_against_printed_statistics(stats, output):
     """`stats` is the JSON of mono-stats, and `output` that of the same run's `mono --stats`."""
     printed = {name: float(value) for name, value in

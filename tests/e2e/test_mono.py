@@ -1,5 +1,5 @@
 """Stacks from an unmodified Mono, by reading its tables."""
-# packages: gendarme monodoc-base strace binutils pkg-config
+# packages: gendarme monodoc-base strace binutils pkg-config mono-runtime-boehm libmonoboehm-2.0-1
 import functools
 import os
 import pathlib
@@ -94,12 +94,12 @@ def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_pat
     ("throw", "throw_exception"),
     ("callback", "(wrapper native-to-managed) Demo.Workloads:Compare (intptr,intptr)"),
     ("compile", "mini_method_compile"),
-    ("collect", "sgen_perform_collection_inner"),
+    ("collect", "sgen_perform_collection"),
 ])
 def test_stacks_are_whole_through_the_runtime(spawn, version, work, frame):
     profile = sample(spawn, work, version=version)
     assert_whole(profile, 0.99)
-    expect(profile.share(frame) > 0.1, profile)
+    expect(profile.share(lambda stack: frame in stack or f"{frame}_inner" in stack) > 0.1, profile)
 
 
 @pytest.mark.parametrize("version", VERSIONS + OLD_VERSIONS)
@@ -138,12 +138,13 @@ def test_aot_frames_have_the_names_that_the_jit_gives_the_same_methods(spawn, ve
     compiled = spawn(runtime(version), "--jitmap", "-O=-aot,-inline", workloads(), "library", 0)
     assert compiled.wait(timeout=120) == 0
     listed = take_map(compiled.pid)
-    profile = sample(spawn, "library", version=version)
+    profile = sample(spawn, "library", version=version, samples=150)
     assert_whole(profile, 0.99)
     formatting = "string:Format (string,object,object)"
     expect(profile.share(lambda stack: has_chain(stack, "Demo.Workloads:Library (int)", formatting)) > 0.3, profile)
-    names = {frame for stack in profile.stacks if formatting in stack for frame in managed(stack)
-             if not frame.startswith("(wrapper")}
+    # Loading AOT code runs static constructors that the JIT would leave for later.
+    stacks = [stack for stack in profile.stacks if formatting in stack and ":.cctor (" not in ";".join(stack)]
+    names = {frame for stack in stacks for frame in managed(stack) if not frame.startswith("(wrapper")}
     assert names - listed == set()
     expect(len(names) > 10 and any("<T_REF>:" in frame for stack in profile.stacks for frame in stack), profile)
 
@@ -168,9 +169,9 @@ def test_aot_code_that_is_linked_into_a_stripped_host_has_its_names(spawn, tmp_p
     program, host = shutil.copy(workloads(), tmp_path), tmp_path / "host"
     compile_ahead(program, options=f"static,outfile={tmp_path}/aot.o")
     subprocess.run(["gcc", "-s", "-DLINKED=mono_aot_module_Workloads_info", "-o", host, PROGRAMS / "mono/host.c",
-                    tmp_path / "aot.o", *embedding_flags()], check=True, capture_output=True)
+                    tmp_path / "aot.o", *embedding_flags()], check=True)
     profile = sample(spawn, "deep", mono=[host], program=program, samples=50)
-    assert_whole(profile, 0.95)
+    assert profile.whole_share() >= 0.95, profile
     expect(profile.share(is_deep) > 0.9, profile)
     # Without the runtime, those frames are the host's own.
     native = sample(spawn, "deep", "--runtimes", "none", mono=[host], program=program, samples=10)
@@ -182,6 +183,26 @@ def test_a_host_that_embeds_mono(spawn):
     assert_whole(profile, 0.99)
     expect(profile.share(lambda stack: has_chain(stack, "main", "run_scripts", "mono_jit_exec") and
                          is_deep(stack)) > 0.9, profile)
+
+
+def test_a_host_that_embeds_mono_with_boehms_collector_as_unity_does(spawn, tmp_path):
+    library = shutil.copy("/usr/lib/libmonoboehm-2.0.so.1", tmp_path / "libmonobdwgc-2.0.so")
+    (tmp_path / "libmonoboehm-2.0.so.1").symlink_to(library)
+    includes = [flag for flag in embedding_flags() if flag.startswith("-I")]
+    subprocess.run(["gcc", "-o", tmp_path / "host", PROGRAMS / "mono/host.c", library, f"-Wl,-rpath,{tmp_path}",
+                    *includes], check=True)
+    profile = sample(spawn, "collect", mono=[tmp_path / "host"], samples=100)
+    assert_whole(profile, 0.99)
+    collecting = profile.share(lambda stack: any(frame.startswith("GC_") for frame in stack))
+    expect(collecting > 0.5 and shares_of_time(profile.summary)["GC"] > 50, (collecting, profile.summary))
+
+
+@pytest.mark.parametrize("version", VERSIONS + OLD_VERSIONS)
+@pytest.mark.parametrize("source", ["read", "pmip"] if OLD_VERSIONS else ["read"])
+def test_boehms_collector_changes_no_name(spawn, version, source):
+    profile = sample(spawn, "deep", "--mono", source, mono=[f"{runtime(version)}-boehm"], samples=50)
+    assert_whole(profile, 0.95)
+    expect(profile.share(is_deep) > 0.9, profile)
 
 
 def test_a_program_that_exits_at_once_has_its_names(engine):

@@ -7,36 +7,27 @@ import shutil
 import pytest
 
 from harness import NOBODY, UNSPOOL, build, unspool
-from mono_support import FIRST_SANITIZED, OLD_VERSIONS, runtime
+from mono_support import FIRST_SANITIZED, OLD_VERSIONS, check_kept_objects, heap_in, runtime
 from policy import expect
 
 
-def heap_of(*arguments, **options):
-    listed = json.loads(unspool("mono-stats", "--heap", "--json", *arguments, **options).stdout)["heap"]
-    assert [entry["bytes"] for entry in listed] == sorted((entry["bytes"] for entry in listed), reverse=True)
-    return {entry["class"]: (entry["objects"], entry["bytes"]) for entry in listed}
-
-
-def check_kept(heap, count):
-    assert heap["Old"] == (count, count * 32)
-    assert heap["Young"] == (300, 300 * 24) and heap["Leak`1<string>"] == (5000, 5000 * 24)
-    assert heap["Cell[]"] == (7, 7 * 32 + 28 * 10000 * 12) and heap["Cell[,]"][0] == 300
-    assert heap["string"][0] >= 300 and heap.get("Dropped", (0, 0))[0] < 100
+def stats_of(*arguments, **options):
+    return json.loads(unspool("mono-stats", "--heap", "--json", *arguments, **options).stdout)
 
 
 @pytest.mark.parametrize("version", FIRST_SANITIZED + OLD_VERSIONS)
 def test_old_young_and_large_objects_are_all_counted(spawn, version):
     target = spawn(runtime(version), build("mono/Heap.cs"), 1000000, ready=True)
-    check_kept(heap_of("-p", target.pid), 1000000)
+    check_kept_objects(stats_of("-p", target.pid), 1000000)
 
 
 def test_a_command_is_counted_as_it_ends():
-    check_kept(heap_of("--", "mono", build("mono/Heap.cs"), 1000), 1000)
+    check_kept_objects(stats_of("--", "mono", build("mono/Heap.cs"), 1000), 1000)
 
 
 def test_an_ordinary_user_can_count_while_the_collector_runs(spawn, public_path):
     target = spawn(*NOBODY, "mono", shutil.copy(build("mono/Heap.cs"), public_path), 100000, "churn", ready=True)
-    heap = heap_of("-p", target.pid, prefix=NOBODY, program=shutil.copy(UNSPOOL, public_path))
+    heap = heap_in(stats_of("-p", target.pid, prefix=NOBODY, program=shutil.copy(UNSPOOL, public_path)))
     expect(abs(heap["Old"][0] - 100000) < 1000, heap["Old"])
     assert target.poll() is None
 

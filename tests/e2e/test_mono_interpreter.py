@@ -53,6 +53,14 @@ def test_every_chain_is_possible_and_native_frames_lie_between(spawn, version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+def test_compiled_and_interpreted_methods_call_each_other(spawn, version):
+    target = spawn(runtime(version), "--interp=jit=Made", chains(), "mix", ready=True)
+    profile = sample_until(target, 200)
+    check_chains(profile)
+    expect(profile.count(lambda stack: has_chain(methods_of(stack), "BSecond", ".ctor", "BThird")), profile)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_shares_are_true_and_count_as_managed_code(spawn, version):
     profile = sample_until(spawn(runtime(version), "--interpreter", chains(), "split", ready=True), 600)
     check_chains(profile)

@@ -2,14 +2,13 @@
 # packages: gdb
 import os
 import pathlib
-import re
 import shutil
 import subprocess
 
 import pytest
 
 from harness import NOBODY, PROGRAMS, UNSPOOL, Folded, unspool
-from mono_support import OLD_VERSIONS, compile_ahead, dumped_threads, runtime, sample_until
+from mono_support import OLD_VERSIONS, check_calls, compile_ahead, dumped_threads, runtime, sample_until
 from policy import expect
 
 SOURCE = PROGRAMS / "mono/Lines.cs"
@@ -42,19 +41,6 @@ def compiled(tmp_path_factory):
         return folder / program.name, calls
 
     return copy
-
-
-def calls_in(stack):
-    """The method, file and line of each frame that has a line, from Main up to Spin."""
-    names = [frame.split(" (")[0] for frame in stack]
-    matches = (re.fullmatch(r"[^:]*:(.+?)(?:<[^<>]*>)? \(.*\) \((\S+):(\d+)\)", frame)
-               for frame in stack[names.index("Lines:Main"):names.index("Lines:Spin")])
-    return [match.groups() for match in matches if match]
-
-
-def check_calls(profile, calls):
-    spinning = [stack for stack in profile.stacks if any(frame.startswith("Lines:Spin ") for frame in stack)]
-    assert spinning and all(calls_in(stack) == calls for stack in spinning), profile
 
 
 @pytest.mark.parametrize("is_aot", [False, True], ids=["jit", "aot"])

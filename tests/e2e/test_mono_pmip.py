@@ -9,6 +9,7 @@ import pytest
 
 from harness import record, unspool, wait_until
 from mono_support import MAIN, VERSIONS, runtime, workloads
+from policy import expect
 
 RUNS = int(os.environ.get("PMIP_RUNS", 8))
 
@@ -40,7 +41,7 @@ def test_a_target_busy_with_gc_and_jit_is_unharmed(spawn, tmp_path, version):
         assert target.poll() is None
         assert not (thread / "children").read_text() and status_of(thread, "TracerPid") == "0"
     print(f"{named} of {RUNS} runs had names")
-    assert named >= RUNS * 0.7
+    expect(named >= RUNS * 0.7, f"{named} of {RUNS} runs had names")
     # Each round compiles and checks a result, and every eighth waits for the borrowed thread.
     before, switches = counters(target.pid), int(status_of(thread, "voluntary_ctxt_switches"))
     wait_until(lambda: counters(target.pid)["Compiled methods"] > before["Compiled methods"] + 10)

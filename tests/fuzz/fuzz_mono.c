@@ -83,7 +83,7 @@ static void read_bytes(struct space *space, const uint8_t *data, size_t size)
     struct registers frame = {.pc = HEAP_CODE}, caller = frame;
     registers_set(&frame, arch->stack_pointer, 4096);
     registers_set(&caller, arch->stack_pointer, 4096 + mono_arch_for(arch)->context_size);
-    mono_recover_fault(space, &frame, size & 1, &block.memory, &caller);
+    mono_recover_fault(space, &frame, size & 1, size & 2, &block.memory, &caller);
     AUTO_FREE char *answer = xstrndup((const char *)data, size);
     struct mono_code code;
     if (pmip_parse(answer, 0x1000, &code))

@@ -9,6 +9,7 @@ enum {
     SEARCH_DEPTH = 8192,       /* Its callees keep copies too, which outlast the changes to its own. */
     ALTERNATE_STACK_COPY = 32, /* From a signal stack, Mono puts the context this far above the fake call. */
     RED_ZONE = 128,
+    MAX_PADDING = 32,
 };
 
 struct recovery {
@@ -17,6 +18,7 @@ struct recovery {
     struct space *space;
     struct memory *stack;
     struct registers *registers;
+    unsigned context_size;
 };
 
 static uint64_t word_at(const struct recovery *recovery, uint64_t address)
@@ -52,8 +54,8 @@ static bool load_context(const struct recovery *recovery, uint64_t context)
 static bool find_copy_above(const struct recovery *recovery, uint64_t sp)
 {
     uint64_t context = sp + ALTERNATE_STACK_COPY;
-    uint64_t gap = context_sp(recovery, context) - (context + recovery->mono->context_size + RED_ZONE);
-    return gap < 32 && load_context(recovery, context);
+    uint64_t gap = context_sp(recovery, context) - (context + recovery->context_size + RED_ZONE);
+    return gap < MAX_PADDING && load_context(recovery, context);
 }
 
 /* The copy of the stack ends at the leaf. */
@@ -74,7 +76,7 @@ static bool find_copy_below(const struct recovery *recovery, uint64_t sp)
     size_t size = copied_depth(recovery, sp);
     if (!memory_read(recovery->stack, sp - size, bytes, size))
         return false;
-    for (size_t depth = mono->context_size; depth <= size + mono->context_sp;
+    for (size_t depth = recovery->context_size; depth <= size + mono->context_sp;
          depth += recovery->arch->word_size) {
         uint32_t gap;
         memcpy(&gap, bytes + size + mono->context_sp - depth, sizeof gap);
@@ -102,16 +104,23 @@ static bool takes_context(const struct recovery *recovery, uint64_t pc)
     return false;
 }
 
-bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray,
+bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray, bool is_mono_4,
                         struct memory *stack, struct registers *caller)
 {
     const struct arch *arch = space_process(space)->arch;
     const struct mono_arch *mono = mono_arch_for(arch);
-    struct recovery recovery = {arch, mono, space, stack, caller};
+    struct recovery recovery = {.arch = arch,
+                                .mono = mono,
+                                .space = space,
+                                .stack = stack,
+                                .registers = caller,
+                                .context_size = is_mono_4 && mono->mono_4_context_size
+                                                    ? mono->mono_4_context_size
+                                                    : mono->context_size};
     uint64_t sp = caller->value[arch->stack_pointer], frame_size = sp - frame->value[arch->stack_pointer];
     if (mono->fault_fakes_call && find_copy_above(&recovery, sp))
         return true;
-    if (frame_size - mono->context_size <= HANDLER_LOCALS && find_copy_below(&recovery, sp))
+    if (frame_size - recovery.context_size <= HANDLER_LOCALS && find_copy_below(&recovery, sp))
         return true;
     if (!mono->fault_fakes_call || !is_stray)
         return false;

@@ -8,5 +8,5 @@
 #include "space/space.h"
 
 /* As code_source.recover. */
-bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray,
+bool mono_recover_fault(struct space *space, const struct registers *frame, bool is_stray, bool is_mono_4,
                         struct memory *stack, struct registers *caller);

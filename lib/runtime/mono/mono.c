@@ -29,7 +29,7 @@ struct mono {
     struct interpreter *interpreter; /* Or NULL. */
     uint64_t interpreter_flag; /* The address of mono_use_interpreter; 0 once it has been read for good. */
     landmark_vector landmarks;
-    bool has_sought_landmarks;
+    bool has_sought_landmarks, is_mono_4;
     uint64_t young_until;
     uint32_t entries_read_ahead;
 };
@@ -89,6 +89,8 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     mono->runtime.names_its_code = true;
     mono->space = context->space;
     mono->binary = binary;
+    /* Version 5 replaced the profiler's interface. */
+    mono->is_mono_4 = !mono_binary_symbol(&binary, "mono_profiler_create");
     mono->aot =
         (struct aot_code){.process = process, .sources = &mono->sources, .assemblies = &mono->assemblies};
     mono->young_until = process->launched ? process_now(process) + YOUTH : 0;
@@ -99,7 +101,8 @@ static struct runtime *detect(const struct runtime_context *context, const struc
                                   .counters = &mono->counters,
                                   .remote = &mono->remote,
                                   .process = process};
-    mono->assemblies = (struct mono_assemblies){.process = process, .options = &context->options};
+    mono->assemblies =
+        (struct mono_assemblies){.process = process, .space = mono->space, .options = &context->options};
     mono->sources.reader.assemblies = &mono->assemblies;
     mono->locks = mono_locks_create(&mono->binary, &mono->sources.reader.layout);
     mono_counters_locate(&mono->counters, &mono->binary);
@@ -254,7 +257,8 @@ static bool find_rule(struct runtime *runtime, const struct region *region, cons
 static bool recover(struct runtime *runtime, const struct registers *frame, bool is_stray,
                     struct memory *stack, struct registers *caller)
 {
-    return mono_recover_fault(mono_of(runtime)->space, frame, is_stray, stack, caller);
+    const struct mono *mono = mono_of(runtime);
+    return mono_recover_fault(mono->space, frame, is_stray, mono->is_mono_4, stack, caller);
 }
 
 static enum expansion expand_compiled(struct mono *mono, const struct unwound_frame *frame,

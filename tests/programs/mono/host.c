@@ -12,7 +12,6 @@ __attribute__((noinline)) static int run_scripts(MonoDomain *domain, int count, 
 }
 
 #ifdef LINKED
-void mono_aot_register_module(void *info);
 extern void *LINKED; /* The symbol of an assembly that was compiled with --aot=static. */
 #endif
 

@@ -7,6 +7,7 @@
 #include "runtime/mono/aot/info.h"
 #include "runtime/mono/aot/loaded.h"
 #include "runtime/mono/aot/references.h"
+#include "runtime/mono/jit/stubs.h"
 
 enum { MAX_PROLOGUE = 256, MAX_IMAGES = 4096, MAX_DATA_SIZE = 64 << 20 };
 /* Loading .debug_frame costs as much as this many analyses, and a dump or a short program needs fewer. */
@@ -242,6 +243,8 @@ static char *name_without_symbol(const struct module *module, const struct aot_i
 static struct named_method name_method(struct aot_code *aot, struct named_image *named,
                                        const struct unwound_frame *frame, const struct aot_method *method)
 {
+    if (method->index == AOT_UNBOX_TRAMPOLINE)
+        return (struct named_method){.name = mono_stub_name(MONO_STUB_UNBOX)};
     if (!named->has_sought_assemblies && mono_sources_can_read(aot->sources)) {
         remote_refresh(&aot->sources->reader.remote);
         aot_loaded_visit(&aot->sources->reader.tables, note_assembly, aot);

@@ -81,6 +81,26 @@ static uint64_t table_address(const struct aot_image *image, struct remote *remo
     return address ? address - bias : 0;
 }
 
+static bool read_call(const struct aot_image *image, uint64_t table, uint32_t index, uint64_t *callee)
+{
+    const struct mono_arch *mono = mono_arch_for(image->arch);
+    uint64_t address = table + (uint64_t)index * mono->call_size, instruction;
+    return memory_read_word(image->file, address, mono->call_size, &instruction) &&
+           mono->find_callee(instruction, address, callee);
+}
+
+/* It is the last pointer, whose place has moved with nearly every version. */
+static uint64_t find_unbox_table(const struct aot_image *image, struct remote *remote, uint64_t info,
+                                 uint64_t bias)
+{
+    for (unsigned index = AOT_INFO_UNBOX_TRAMPOLINES_IN_4_8; index <= AOT_INFO_UNBOX_TRAMPOLINES; index++) {
+        uint64_t table = aot_info_pointer(remote, info, index) - bias, callee;
+        if (read_call(image, table, 0, &callee) && callee >= image->code.start && callee < image->code.end)
+            return table;
+    }
+    return 0;
+}
+
 bool aot_image_init(struct aot_image *image, struct remote *remote, const struct region *region,
                     struct memory *file, uint64_t info)
 {
@@ -101,6 +121,8 @@ bool aot_image_init(struct aot_image *image, struct remote *remote, const struct
     image->assembly_table = table_address(image, remote, info, AOT_INFO_ASSEMBLIES, bias);
     if (!image->blob)
         image->format = AOT_FORMAT_UNKNOWN;
+    if (image->format != AOT_FORMAT_UNKNOWN)
+        image->unbox_table = find_unbox_table(image, remote, info, bias);
     return !remote->failed && version >= AOT_LOWEST_VERSION && version <= AOT_HIGHEST_VERSION &&
            is_in_code(object, image->code);
 }
@@ -121,21 +143,23 @@ static struct aot_cursor cursor_at(const struct aot_image *image, uint64_t addre
     return (struct aot_cursor){.file = image->file, .address = address};
 }
 
-/* The table is a run of call instructions, so that it needs no relocations. One that calls it has no code. */
+/* Such a table is a run of call instructions, so that it needs no relocations. One that calls it has no code.
+ */
+static void read_calls(struct aot_image *image, uint64_t table, uint64_t count, bool are_methods)
+{
+    uint64_t callee;
+    for (uint32_t i = 0; i < MIN(count, MAX_METHODS) && read_call(image, table, i, &callee); i++)
+        if (callee >= image->code.start && callee < image->code.end)
+            vector_push(&image->starts, {.address = callee, .index = are_methods ? i : AOT_UNBOX_TRAMPOLINE});
+}
+
 static void read_methods(struct aot_image *image)
 {
-    const struct mono_arch *mono = mono_arch_for(image->arch);
     struct aot_cursor offsets = cursor_at(image, image->exception_offsets);
-    struct aot_cursor table = cursor_at(image, image->method_table);
     uint64_t count =
         image->format == AOT_FORMAT_UNKNOWN ? MAX_METHODS : read_integer(&offsets, sizeof(uint32_t));
-    for (uint32_t index = 0; index < MIN(count, MAX_METHODS); index++) {
-        uint64_t address = table.address, callee;
-        if (!mono->find_callee(read_integer(&table, mono->call_size), address, &callee))
-            break;
-        if (callee >= image->code.start && callee < image->code.end)
-            vector_push(&image->starts, {.address = callee, .index = index});
-    }
+    read_calls(image, image->method_table, count, true);
+    read_calls(image, image->unbox_table, image->unbox_table ? count : 0, false);
     vector_sort(&image->starts, compare_leading_key);
     image->has_read_methods = true;
 }

@@ -14,9 +14,12 @@ enum aot_format {
     AOT_FORMAT_MONO_6,  /* Keeps lists of type arguments apart, to share them. */
 };
 
+/* In a full image, one stands before each method of a value type. */
+#define AOT_UNBOX_TRAMPOLINE UINT32_MAX
+
 struct aot_method {
     struct code_range code;
-    uint32_t index;
+    uint32_t index; /* Or AOT_UNBOX_TRAMPOLINE. */
 };
 
 /* Addresses are the file's. */
@@ -25,7 +28,7 @@ struct aot_image {
     struct memory *file;
     struct code_range code; /* Of all the methods. */
     enum aot_format format;
-    uint64_t method_table, blob, exception_offsets, extra_table, assembly_table;
+    uint64_t method_table, unbox_table, blob, exception_offsets, extra_table, assembly_table;
 
     /* The rest is read when it is first needed. */
     bool has_read_methods, has_read_references;

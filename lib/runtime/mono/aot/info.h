@@ -20,6 +20,8 @@ enum aot_info_pointer {
     AOT_INFO_ASSEMBLIES = 19,
     AOT_INFO_FIRST_POOL = 24,
     AOT_INFO_SECOND_POOL = 25,
+    AOT_INFO_UNBOX_TRAMPOLINES_IN_4_8 = 32,
+    AOT_INFO_UNBOX_TRAMPOLINES = 37,
 };
 
 static inline uint64_t aot_info_pointer(struct remote *remote, uint64_t info, enum aot_info_pointer index)

@@ -49,6 +49,7 @@ struct mono_arch {
 
     /* A MonoContext. */
     uint16_t context_size, context_sp, context_pc, context_registers;
+    uint16_t mono_4_context_size; /* It has less of each vector register. 0 where that is not known. */
     uint8_t context_register_count;
     const uint8_t *context_numbers; /* The DWARF number of each register; NULL where they are in order. */
     /* After a fault, Mono resumes in its handler with sp lower by one of these. */

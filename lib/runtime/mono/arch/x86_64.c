@@ -92,6 +92,7 @@ const struct mono_arch mono_x86_64 = {
     .call_size = 5,
     .ops_cover_epilogues = true,
     .context_size = 392,
+    .mono_4_context_size = 264,
     .context_sp = 32,
     .context_pc = 128,
     .context_register_count = sizeof context_numbers,

@@ -123,24 +123,37 @@ static bool is_file_of(const char *path, const char *name)
            (starts_with(file + strlen(name), ".dll") || starts_with(file + strlen(name), ".exe"));
 }
 
+static struct mono_assembly *find_mapped(struct mono_assemblies *assemblies, const mapping_vector *mappings,
+                                         const char *name, struct mono_assembly wanted)
+{
+    vector_for_each (mapping, mappings) {
+        wanted.path = mapping->path;
+        wanted.bytes = mapping->start;
+        if (mapping->path && !mapping->file_offset && is_file_of(mapping->path, name) &&
+            (wanted.contents = load(assemblies->process, &wanted)))
+            return add(assemblies, &wanted);
+    }
+    return NULL;
+}
+
 struct mono_assembly *mono_assembly_find(struct mono_assemblies *assemblies, const char *name,
                                          const char *guid)
 {
-    struct mono_assembly fresh = {.has_sought_contents = true};
-    if (!parse_guid(guid, fresh.mvid))
+    struct mono_assembly wanted = {.has_sought_contents = true};
+    if (!parse_guid(guid, wanted.mvid))
         return NULL;
-    struct mono_assembly *found = find_known(assemblies, fresh.mvid);
+    struct mono_assembly *found = find_known(assemblies, wanted.mvid);
+    if (found || assemblies->list.count >= MAX_ASSEMBLIES)
+        return found;
+    /* The space's list outlasts the process, but is renewed only for new code. */
+    if (assemblies->space &&
+        (found = find_mapped(assemblies, space_mappings(assemblies->space), name, wanted)))
+        return found;
     mapping_vector mappings = {0};
-    if (!found && assemblies->list.count < MAX_ASSEMBLIES)
-        assemblies->process->ops->list_mappings(assemblies->process, &mappings);
-    vector_for_each (mapping, &mappings) {
-        fresh.path = mapping->path;
-        fresh.bytes = mapping->start;
-        if (!found && mapping->path && !mapping->file_offset && is_file_of(mapping->path, name) &&
-            (fresh.contents = load(assemblies->process, &fresh)))
-            found = add(assemblies, &fresh);
+    assemblies->process->ops->list_mappings(assemblies->process, &mappings);
+    found = find_mapped(assemblies, &mappings, name, wanted);
+    vector_for_each (mapping, &mappings)
         free(mapping->path);
-    }
     vector_deinit(&mappings);
     return found;
 }

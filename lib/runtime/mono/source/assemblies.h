@@ -8,9 +8,10 @@
 
 struct mono_assembly;
 
-/* Start with the first two fields. */
+/* Start with the first three fields. */
 struct mono_assemblies {
     struct process *process;
+    struct space *space; /* Or NULL. */
     const struct runtime_options *options;
     VECTOR(struct mono_assembly *) list;
     struct text file; /* Of the last frame. */
