@@ -1,6 +1,7 @@
 #include "runtime/v8/bytecode.h"
 
 #include "base/alloc.h"
+#include "runtime/v8/search.h"
 
 enum { FEEDBACK_VECTOR_SHARED = 24 }; /* src/objects/feedback-vector.tq */
 /* Too short for both a closure and its bytecode to be freed, and for another such pair to take their places.
@@ -17,6 +18,29 @@ void v8_bytecodes_deinit(struct v8_bytecodes *bytecodes)
     map_deinit(&bytecodes->by_address);
 }
 
+static uint64_t find_shared(struct v8_functions *functions, const struct v8_heap *heap,
+                            const struct v8_bytecode_query *query, uint64_t bytecode, const struct v8_bytecode *known)
+{
+    uint64_t shared = v8_shared_of(heap, query->closure);
+    if (v8_bytecode_of(heap, shared) == bytecode)
+        return shared;
+    shared = v8_cast(heap, v8_field(heap, query->feedback, FEEDBACK_VECTOR_SHARED), heap->layout->type.shared);
+    if (v8_bytecode_of(heap, shared) == bytecode)
+        return shared;
+    /* A function that has been freed may still point here, so the bytecode too must be as it was. */
+    if (known && known->table == v8_field(heap, bytecode, heap->layout->bytecode.positions) &&
+        v8_bytecode_of(heap, known->shared) == bytecode)
+        return known->shared;
+    return v8_search_scripts(functions, heap, bytecode);
+}
+
+static bool still_leads_there(struct v8_functions *functions, const struct v8_heap *heap,
+                              const struct v8_bytecode_query *query, const struct v8_bytecode *known)
+{
+    const struct v8_function *function = v8_functions_find(functions, heap, v8_shared_of(heap, query->closure));
+    return function && function->name == known->function->name;
+}
+
 const struct v8_bytecode *v8_bytecodes_find(struct v8_bytecodes *bytecodes, struct v8_functions *functions,
                                             const struct v8_heap *heap, const struct v8_bytecode_query *query)
 {
@@ -25,19 +49,10 @@ const struct v8_bytecode *v8_bytecodes_find(struct v8_bytecodes *bytecodes, stru
                   (known->closure == query->closure && query->time < known->confirmed_at + TRUSTED_TIME)))
         return known;
     uint64_t bytecode = v8_cast(heap, query->bytecode, heap->layout->type.bytecode);
-    if (!bytecode)
-        return NULL;
-    uint64_t shared = v8_shared_of(heap, query->closure);
+    if (!bytecode) /* It has moved since the sample, and its page is gone. */
+        return known && still_leads_there(functions, heap, query, known) ? known : NULL;
+    uint64_t shared = find_shared(functions, heap, query, bytecode, known);
     uint64_t table = v8_field(heap, bytecode, heap->layout->bytecode.positions);
-    if (v8_bytecode_of(heap, shared) != bytecode)
-        shared =
-            v8_cast(heap, v8_field(heap, query->feedback, FEEDBACK_VECTOR_SHARED), heap->layout->type.shared);
-    if (v8_bytecode_of(heap, shared) != bytecode) {
-        bool is_unchanged = known && known->table == table &&
-                            v8_bytecode_of(heap, known->shared) == bytecode &&
-                            v8_functions_find(functions, heap, known->shared) == known->function;
-        return is_unchanged ? known : NULL;
-    }
     const struct v8_function *function = v8_functions_find(functions, heap, shared);
     if (!function)
         return NULL;

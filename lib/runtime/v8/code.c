@@ -9,6 +9,7 @@ enum { PAGE = 4096, MAX_CODE_SIZE = 1 << 22, STREAM_ALIGNMENT = 16, STREAM_CODE 
 enum { KIND_MASK = 15, REGEXP_KIND = 3, OPTIMIZED_KINDS = 2, WRAPPED_SHARED = 8, MAX_INLINING_DEPTH = 64 };
 /* InliningPosition: a SourcePosition, then an index among the literals, or -1 for the function itself. */
 enum { INLINING_SIZE = 16, INLINING_FUNCTION = 8 };
+enum { CHUNK_SIZE = 1 << 18 }; /* V8 reserves its heap in aligned pieces of this size. */
 #define MISS_LIFETIME (200 * MILLISECOND)
 
 void v8_codes_deinit(struct v8_codes *codes)
@@ -23,6 +24,12 @@ void v8_codes_deinit(struct v8_codes *codes)
     map_deinit(&codes->by_pc);
     map_deinit(&codes->by_start);
     map_deinit(&codes->misses);
+    map_deinit(&codes->chunks);
+}
+
+bool v8_codes_were_near(const struct v8_codes *codes, uint64_t address)
+{
+    return map_find(&codes->chunks, address / CHUNK_SIZE);
 }
 
 struct v8_code *v8_codes_get(const struct v8_codes *codes, uint64_t identity)
@@ -159,7 +166,11 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *funct
     uint64_t object = stream ? code_object_at(heap, stream) : 0;
     uint64_t start = stream + (uint64_t)heap->layout->stream_header_size;
     functions->size += 2 * sizeof(struct map_entry);
+    if (object)
+        *map_slot(&codes->chunks, stream / CHUNK_SIZE) = true;
     if (!object || query->address - start >= (uint32_t)v8_field(heap, object, heap->layout->code.size)) {
+        if (code && query->time < code->checked_at + MISS_LIFETIME) /* It has gone since the sample. */
+            return code;
         /* Only a long search is worth sparing: V8 may yet put code here. */
         if (!object || query->address - start > PAGE)
             *map_slot(&codes->misses, query->address / PAGE) = query->time + MISS_LIFETIME;

@@ -32,6 +32,7 @@ struct v8_codes {
     VECTOR(struct v8_code *) all;
     struct map by_pc, by_start;
     struct map misses;       /* From a page to when it is to be searched again. */
+    struct map chunks; /* Those of the heap in which code has been seen. */
     uint64_t first_identity; /* Of all[0]. */
 };
 
@@ -46,6 +47,7 @@ struct v8_code_query {
 void v8_codes_deinit(struct v8_codes *codes);
 struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *functions,
                               const struct v8_heap *heap, const struct v8_code_query *query);
+bool v8_codes_were_near(const struct v8_codes *codes, uint64_t address);
 struct v8_code *v8_codes_get(const struct v8_codes *codes, uint64_t identity);
 /* Appends optimised code's function, and those inlined at the offset. */
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames);

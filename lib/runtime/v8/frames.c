@@ -52,29 +52,40 @@ static int64_t bytecode_offset(const struct v8 *v8, const struct sampled_thread 
     int64_t first = layout->bytecode.data - 1;
     if (index == 0 && registers_has(registers, array_register) && registers_has(registers, offset_register) &&
         registers->value[array_register] == array &&
-        registers->value[offset_register] - (uint64_t)first < v8_bytecode_length(&v8->heap, array))
+        registers->value[offset_register] - (uint64_t)first < v8_array_length(&v8->heap, array))
         return (int64_t)registers->value[offset_register] - first;
     return v8_integer(saved) - first;
+}
+
+/* Any other kind of frame has a small integer in place of the context. */
+static bool is_javascript(const struct v8 *v8, const struct sampled_thread *thread, size_t index)
+{
+    return owns_frame(thread, index) &&
+           v8_is_pointer(slot_of(thread, &thread->walk->frames.items[index], v8->layout.frame.context));
+}
+
+/* Appends the function of an interpreted or baseline frame. */
+static void expand_slots(struct v8 *v8, const struct sampled_thread *thread, size_t index, bool must_be_one,
+                         managed_frame_vector *frames)
+{
+    const struct unwound_frame *frame = &thread->walk->frames.items[index];
+    uint64_t array = slot_of(thread, frame, v8->layout.frame.bytecode);
+    if (!is_javascript(v8, thread, index) || !v8_is_pointer(array))
+        return;
+    const struct v8_bytecode *bytecode = find_bytecode(v8, thread, frame, array);
+    if (bytecode || must_be_one || v8_cast(&v8->heap, array, v8->layout.type.bytecode))
+        vector_push(frames, frame_in_bytecode(bytecode, bytecode_offset(v8, thread, index, array)));
 }
 
 static enum expansion expand_builtin(struct v8 *v8, const struct sampled_thread *thread, size_t index,
                                      enum v8_builtin_kind kind, managed_frame_vector *frames)
 {
-    const struct unwound_frame *frame = &thread->walk->frames.items[index];
     bool may_be_interpreter = kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_UNNAMED;
-    if (frame->in_call && !may_be_interpreter) {
+    if (thread->walk->frames.items[index].in_call && !may_be_interpreter) {
         vector_push(frames, {.name = NULL});
         return EXPANSION_FIXED;
     }
-    /* Any other kind of frame has a small integer in place of the context. */
-    uint64_t array = slot_of(thread, frame, v8->layout.frame.bytecode);
-    if (owns_frame(thread, index) && v8_is_pointer(slot_of(thread, frame, v8->layout.frame.context)) &&
-        v8_is_pointer(array)) {
-        const struct v8_bytecode *bytecode = find_bytecode(v8, thread, frame, array);
-        if (bytecode || kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_HANDLER ||
-            v8_cast(&v8->heap, array, v8->layout.type.bytecode))
-            vector_push(frames, frame_in_bytecode(bytecode, bytecode_offset(v8, thread, index, array)));
-    }
+    expand_slots(v8, thread, index, kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_HANDLER, frames);
     if (!frames->count || !may_be_interpreter)
         vector_push(frames, {.name = NULL});
     return EXPANSION_FOR_THIS_SAMPLE;
@@ -87,9 +98,22 @@ static bool is_contradicted(struct v8 *v8, const struct sampled_thread *thread, 
     const struct unwound_frame *frame = &thread->walk->frames.items[index];
     if (code->loaded_at < v8->time || !owns_frame(thread, index))
         return false;
+    if (code->kind == V8_CODE_REGEXP)
+        return is_javascript(v8, thread, index);
+    uint64_t array = slot_of(thread, frame, v8->layout.frame.bytecode), callee;
+    if (frame->in_call && !is_javascript(v8, thread, index))
+        return true;
     uint64_t shared = v8_shared_of(&v8->heap, slot_of(thread, frame, v8->layout.frame.function));
     const struct v8_function *function = v8_functions_find(&v8->functions, &v8->heap, shared);
-    return function && code->function && function->name != code->function->name;
+    if (function && code->function && function->name == code->function->name)
+        return false;
+    /* The closure may have moved, so other signs decide. */
+    array = v8_cast(&v8->heap, array, v8->layout.type.bytecode);
+    if (code->kind == V8_CODE_BASELINE && array)
+        return array != code->bytecode;
+    return (function && code->function) ||
+           (frame->in_call && !v8->process->has_ended &&
+            !v8->process->arch->follows_call(&v8->remote.memory, frame->pc, &callee));
 }
 
 enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *thread, size_t index,
@@ -100,25 +124,26 @@ enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *t
     uint64_t identity = frame->identity & (IDENTITY_IN_DOUBT - 1);
     const struct v8_builtin *builtin = v8_builtin_of(v8, identity);
     const struct v8_code *code = v8_codes_get(&v8->codes, identity);
-    if (builtin)
-        return expand_builtin(v8, thread, index, builtin->kind, frames);
-    if (!code)
+    if (!identity)
         return EXPANSION_NONE;
+    /* Among other code are the copies of the interpreter that --interpreted-frames-native-stack makes. */
+    if (builtin || (code && code->kind == V8_CODE_OTHER))
+        return expand_builtin(v8, thread, index, builtin ? builtin->kind : V8_BUILTIN_UNNAMED, frames);
+    if (!code || is_contradicted(v8, thread, index, code)) {
+        expand_slots(v8, thread, index, false, frames);
+        if (!frames->count)
+            vector_push(frames, v8_frame_at(NULL, V8_NO_POSITION));
+        return EXPANSION_FOR_THIS_SAMPLE;
+    }
     uint64_t offset = frame->pc - frame->in_call - code->start;
-    if (code->kind ==
-        V8_CODE_OTHER) /* Such as --interpreted-frames-native-stack's copies of the interpreter. */
-        return expand_builtin(v8, thread, index, V8_BUILTIN_UNNAMED, frames);
-    if (code->kind == V8_CODE_REGEXP) {
-        vector_push(frames, {.name = NULL});
-        return EXPANSION_FIXED;
+    if (code->kind == V8_CODE_BASELINE) {
+        const struct v8_bytecode *bytecode = find_bytecode(v8, thread, frame, code->bytecode);
+        vector_push(frames, frame_in_bytecode(bytecode, v8_positions_find(&code->positions, offset).source));
+        return bytecode ? EXPANSION_FIXED : EXPANSION_FOR_THIS_SAMPLE;
     }
-    if (code->kind == V8_CODE_OPTIMIZED && !is_contradicted(v8, thread, index, code)) {
+    if (code->kind == V8_CODE_OPTIMIZED)
         v8_code_frames(code, offset, frames);
-        return EXPANSION_FIXED;
-    }
-    uint64_t array = owns_frame(thread, index) ? slot_of(thread, frame, v8->layout.frame.bytecode) : 0;
-    const struct v8_bytecode *bytecode =
-        code->kind == V8_CODE_BASELINE ? find_bytecode(v8, thread, frame, array ?: code->bytecode) : NULL;
-    vector_push(frames, frame_in_bytecode(bytecode, v8_positions_find(&code->positions, offset).source));
-    return bytecode && array == code->bytecode ? EXPANSION_FIXED : EXPANSION_FOR_THIS_SAMPLE;
+    else
+        vector_push(frames, {.name = NULL});
+    return EXPANSION_FIXED;
 }

@@ -5,7 +5,7 @@
 enum { MAX_SOURCE = 1 << 27, MAX_LINES = 1 << 22, NAME_ALLOWANCE = 256 };
 /* src/objects/{script,shared-function-info,debug-objects}.tq */
 enum { SCRIPT_LINE_OFFSET = 24, SCRIPT_COLUMN_OFFSET = 32, SCRIPT_ID = 64 };
-enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8, DEBUG_INFO_SCRIPT = 24 };
+enum { SHARED_DATA = 8, INTERPRETER_DATA_BYTECODE = 8, DEBUG_INFO_SCRIPT = 24, UNCOMPILED_START = 16 };
 /* src/objects/scope-info.tq: slots, flags, and the count of locals from which their names are in a table. */
 enum { SCOPE_FLAGS = 0, SCOPE_LOCAL_COUNT = 2, SCOPE_POSITION = 3, MAX_INLINE_LOCALS = 75 };
 enum { HAS_CLASS_VARIABLE = 1 << 10, HAS_FUNCTION_VARIABLE = 3 << 12, HAS_INFERRED_NAME = 1 << 14 };
@@ -65,7 +65,7 @@ static const struct v8_script *find_script(struct v8_functions *functions, const
     v8_string(heap, v8_field(heap, object, heap->layout->script.name), &name);
     script = xcalloc(1, sizeof *script);
     *script = (struct v8_script){.name = keep_name(functions, &name),
-                                 .id = id,
+                                 .object = object, .id = id,
                                  .line_offset = v8_integer(v8_field(heap, object, SCRIPT_LINE_OFFSET)),
                                  .column_offset = v8_integer(v8_field(heap, object, SCRIPT_COLUMN_OFFSET))};
     vector_push(&script->line_starts, 0);
@@ -74,6 +74,7 @@ static const struct v8_script *find_script(struct v8_functions *functions, const
                           &counter) ||
         counter.position == MAX_SOURCE || script->line_starts.count > MAX_LINES)
         vector_deinit(&script->line_starts);
+    script->length = script->line_starts.count ? counter.position : UINT64_MAX;
     functions->size += script->line_starts.capacity * sizeof(uint64_t);
     vector_push(&functions->scripts, script);
     map_put_pointer(&functions->scripts_by_address, object, script);
@@ -96,7 +97,7 @@ static uint64_t scope_slot(const struct v8_heap *heap, uint64_t scope, int64_t i
     return v8_field(heap, scope, (1 + index) * V8_WORD);
 }
 
-/* Appends the function's own name, or else the one that V8 took from an assignment. Gives its start. */
+/* Appends the function's own name, or else the one that V8 took from an assignment. Gives its start. `name` may be NULL. */
 static int32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct text *name)
 {
     bool has_position_first = heap->layout->scope_first_variable > SCOPE_POSITION;
@@ -105,10 +106,11 @@ static int32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct tex
     int64_t slot = heap->layout->scope_first_variable + (locals < MAX_INLINE_LOCALS ? locals : 1) + locals +
                    !!(flags & HAS_CLASS_VARIABLE);
     if (flags & HAS_FUNCTION_VARIABLE) {
-        v8_string(heap, scope_slot(heap, scope, slot), name);
+        if (name)
+            v8_string(heap, scope_slot(heap, scope, slot), name);
         slot += 2;
     }
-    if ((flags & HAS_INFERRED_NAME) && !name->length)
+    if ((flags & HAS_INFERRED_NAME) && name && !name->length)
         v8_string(heap, scope_slot(heap, scope, slot), name);
     slot += !!(flags & HAS_INFERRED_NAME);
     return v8_integer(scope_slot(heap, scope, has_position_first ? SCOPE_POSITION : slot));
@@ -127,7 +129,7 @@ const struct v8_function *v8_functions_find(struct v8_functions *functions, cons
     object = v8_cast(heap, object, layout->type.script);
     if (!scope || !object)
         return NULL;
-    const struct v8_script *script = find_script(functions, heap, object);
+    const struct v8_script *script = functions->latest_script = find_script(functions, heap, object);
     struct v8_function *function = map_get_pointer(&functions->by_shared, shared);
     if (function && function->scope_info == scope && function->script == script)
         return function;
@@ -144,6 +146,16 @@ const struct v8_function *v8_functions_find(struct v8_functions *functions, cons
     vector_push(&functions->functions, function);
     map_put_pointer(&functions->by_shared, shared, function);
     return function;
+}
+
+int32_t v8_start_of(const struct v8_heap *heap, uint64_t shared)
+{
+    const struct v8_layout *layout = heap->layout;
+    uint64_t scope = v8_cast(heap, v8_field(heap, shared, layout->shared.name_or_scope), layout->type.scope_info);
+    if (scope)
+        return read_scope(heap, scope, NULL);
+    uint64_t data = v8_field(heap, shared, SHARED_DATA);
+    return v8_is_pointer(data) ? (int32_t)v8_field(heap, data, UNCOMPILED_START) : -1;
 }
 
 uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t closure)

@@ -13,7 +13,8 @@
 
 struct v8_script {
     const char *name;
-    uint64_t id;
+    uint64_t object, id;
+    uint64_t length; /* Of its source. */
     int32_t line_offset, column_offset;
     VECTOR(uint64_t) line_starts; /* Empty where the source cannot be read. */
 };
@@ -30,6 +31,7 @@ struct v8_functions {
     struct map by_shared, scripts_by_address;
     VECTOR(struct v8_function *) functions;
     VECTOR(struct v8_script *) scripts;
+    const struct v8_script *latest_script; /* To be asked for; or NULL. */
     struct string_table names;
     size_t size; /* Roughly, in bytes. */
 };
@@ -40,6 +42,8 @@ const struct v8_function *v8_functions_find(struct v8_functions *functions, cons
                                             uint64_t shared);
 /* A JSFunction's SharedFunctionInfo. */
 uint64_t v8_shared_of(const struct v8_heap *heap, uint64_t closure);
+/* Where a SharedFunctionInfo's function starts in its script; or -1. */
+int32_t v8_start_of(const struct v8_heap *heap, uint64_t shared);
 /* A SharedFunctionInfo's BytecodeArray. */
 uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t shared);
 /* The same, from what baseline Code holds. */

@@ -46,9 +46,9 @@ uint64_t v8_cast(const struct v8_heap *heap, uint64_t object, int32_t type)
     return v8_type(heap, &object) == type ? object : 0;
 }
 
-uint32_t v8_bytecode_length(const struct v8_heap *heap, uint64_t bytecode)
+uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array)
 {
-    return (uint32_t)v8_integer(v8_field(heap, bytecode, ARRAY_LENGTH));
+    return (uint32_t)v8_integer(v8_field(heap, array, ARRAY_LENGTH));
 }
 
 void v8_byte_array(const struct v8_heap *heap, uint64_t array, v8_bytes *bytes)

@@ -32,7 +32,7 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, int64_t index);
 int32_t v8_type(const struct v8_heap *heap, uint64_t *object);
 /* The object, where it is now, if it has that type. */
 uint64_t v8_cast(const struct v8_heap *heap, uint64_t object, int32_t type);
-uint32_t v8_bytecode_length(const struct v8_heap *heap, uint64_t bytecode);
+uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array);
 /* Fills `bytes` from a ByteArray; or leaves it empty. */
 void v8_byte_array(const struct v8_heap *heap, uint64_t array, v8_bytes *bytes);
 

@@ -47,7 +47,7 @@ void v8_positions_load_baseline(v8_positions *positions, const struct v8_heap *h
                                 uint64_t bytecode)
 {
     const struct v8_layout *layout = heap->layout;
-    int32_t length = (int32_t)v8_bytecode_length(heap, bytecode);
+    int32_t length = (int32_t)v8_array_length(heap, bytecode);
     if (length <= 0 || length > MAX_BYTECODE)
         return;
     AUTO_FREE uint8_t *codes = xcalloc((size_t)length + 1, 1);

@@ -4,6 +4,8 @@
  */
 #include "runtime/v8/v8.h"
 
+enum { MAX_SAVED_BY_DEOPTIMIZER = 1024 };
+
 bool v8_find_rule(struct runtime *runtime, const struct region *region, const struct managed_code *code,
                   const struct code_query *query, struct frame_rule *rule)
 {
@@ -27,6 +29,14 @@ bool v8_find_rule(struct runtime *runtime, const struct region *region, const st
     return true;
 }
 
+static enum own_step return_to(const struct arch *arch, uint64_t pc, uint64_t sp, struct registers *caller)
+{
+    caller->pc = pc;
+    caller->known &= arch->callee_saved;
+    registers_set(caller, arch->stack_pointer, sp);
+    return OWN_STEP_RETURNED;
+}
+
 static bool is_in_baseline_entry(struct v8 *v8, uint64_t address)
 {
     const struct v8_code *code = v8_find_generated(v8, space_find(v8->context->space, address), address);
@@ -48,22 +58,36 @@ static enum own_step leave_baseline_entry(struct v8 *v8, const struct own_step_q
         !memory_read(query->stack, sp, words, sizeof words))
         return OWN_STEP_DECLINED;
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (space_find(v8->context->space, words[i]) && !is_in_baseline_entry(v8, words[i])) {
-            caller->pc = words[i];
-            caller->known &= arch->callee_saved;
-            registers_set(caller, arch->stack_pointer, sp + (i + 1) * V8_WORD);
-            return OWN_STEP_RETURNED;
-        }
+        if (space_find(v8->context->space, words[i]) && !is_in_baseline_entry(v8, words[i]))
+            return return_to(arch, words[i], sp + (i + 1) * V8_WORD, caller);
     }
     return OWN_STEP_DECLINED;
+}
+
+/*
+ * It first saves all registers below its return address, and has no frame pointer of its own. Then it takes
+ * the optimised frame off the stack and keeps the link to the caller in the heap, so the stack is cut off.
+ */
+static enum own_step leave_deoptimizer(struct v8 *v8, const struct own_step_query *query, struct registers *caller)
+{
+    const struct arch *arch = v8->process->arch;
+    if (!registers_has(query->registers, arch->frame_pointer))
+        return OWN_STEP_NEEDS_REGISTER;
+    uint64_t sp = query->registers->value[arch->stack_pointer], word;
+    uint64_t end = MIN(query->registers->value[arch->frame_pointer], sp + MAX_SAVED_BY_DEOPTIMIZER);
+    for (; sp < end && memory_read_word(query->stack, sp, V8_WORD, &word); sp += V8_WORD) {
+        const struct v8_code *code = v8_find_generated(v8, space_find(v8->context->space, word), word - 1);
+        if (code && code->kind == V8_CODE_OPTIMIZED && word - code->start > code->exits)
+            return return_to(arch, word, sp + V8_WORD, caller);
+    }
+    return OWN_STEP_FAILED;
 }
 
 enum own_step v8_step(struct runtime *runtime, const struct own_step_query *query, struct registers *caller)
 {
     struct v8 *v8 = v8_of(runtime);
     const struct v8_builtin *builtin = v8_builtin_of(v8, query->identity);
-    /* It takes the optimised frame off the stack, and keeps the link to the caller in the heap. */
     if (builtin && builtin->kind == V8_BUILTIN_DEOPTIMIZER)
-        return OWN_STEP_FAILED;
+        return leave_deoptimizer(v8, query, caller);
     return leave_baseline_entry(v8, query, caller);
 }

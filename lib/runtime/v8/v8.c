@@ -115,8 +115,13 @@ static bool find_code(struct runtime *runtime, const struct region *region, uint
     if (!found) {
         if (v8->codes.misses.count > misses && v8_builtins_find_copy(&v8->builtins, region, address))
             return find_builtin(v8, region, address, code);
-        v8->met_foreign_code |= !region->module;
-        return false;
+        bool is_freed = !region->module && v8_codes_were_near(&v8->codes, address);
+        v8->met_foreign_code |= !region->module && !is_freed;
+        if (!is_freed || perf_map_find_code(v8->context->perf_map, region, address, code))
+            return false;
+        *code = (struct managed_code){.identity = V8_FREED_CODE_IDENTITY + v8->time / MILLISECOND,
+                                      .keeps_frame_pointer = true};
+        return true;
     }
     /* Only a perf map has the pattern. */
     if (found->kind == V8_CODE_REGEXP && perf_map_find_code(v8->context->perf_map, region, address, code))

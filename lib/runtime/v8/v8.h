@@ -8,6 +8,8 @@
 
 /* Lower identities are those of builtins: an index + 1. */
 #define V8_FIRST_CODE_IDENTITY (UINT64_C(1) << 32)
+/* From here on, they are for code that was freed before it could be read. */
+#define V8_FREED_CODE_IDENTITY (UINT64_C(1) << 54)
 /* Baseline code starts by calling a builtin that builds its frame. That call ends within so many bytes. */
 enum { V8_BASELINE_ENTRY_SIZE = 32 };
 
