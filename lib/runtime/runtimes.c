@@ -132,6 +132,11 @@ static struct runtime *maker_of(const struct runtimes *runtimes, uint64_t identi
     return row < runtime_count ? runtimes->by_row[row] : NULL;
 }
 
+static bool is_from_jitdump(uint64_t identity)
+{
+    return identity >> ROW_SHIFT == PERF_MAP_ROW + 1 && perf_map_has_details(identity & OWN_IDENTITY_MASK);
+}
+
 static bool find_rule(struct code_source *source, const struct region *region,
                       const struct managed_code *code, const struct code_query *query,
                       struct frame_rule *rule)
@@ -139,6 +144,8 @@ static bool find_rule(struct code_source *source, const struct region *region,
     struct runtime *runtime = maker_of(runtimes_of(source), code->identity);
     struct managed_code own = *code;
     own.identity &= OWN_IDENTITY_MASK;
+    if (is_from_jitdump(code->identity))
+        return perf_map_find_rule(runtimes_of(source)->context.perf_map, own.identity, query, rule);
     return runtime && runtime->ops->find_rule && runtime->ops->find_rule(runtime, region, &own, query, rule);
 }
 
@@ -266,13 +273,16 @@ static struct runtime *expander_of(const struct runtimes *runtimes, const struct
 
 bool runtimes_may_expand(const struct runtimes *runtimes, const struct unwound_frame *frame)
 {
-    return expander_of(runtimes, frame);
+    return expander_of(runtimes, frame) || is_from_jitdump(frame->identity);
 }
 
 enum expansion runtimes_expand(struct runtimes *runtimes, size_t index, managed_frame_vector *frames,
                                const struct runtime_ops **answered)
 {
-    struct runtime *runtime = expander_of(runtimes, &runtimes->thread->walk->frames.items[index]);
+    const struct unwound_frame *frame = &runtimes->thread->walk->frames.items[index];
+    if (is_from_jitdump(frame->identity))
+        return perf_map_expand(runtimes->context.perf_map, frame->identity & OWN_IDENTITY_MASK, frame, frames);
+    struct runtime *runtime = expander_of(runtimes, frame);
     if (!runtime)
         return EXPANSION_NONE;
     *answered = runtime->ops;

@@ -10,6 +10,7 @@ import pytest
 
 from harness import NOBODY, PROGRAMS, ROOT, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from policy import expect
+from scripting_support import frame_names, threads_of
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs other users")
 NATIVE = "--runtimes=none"
@@ -233,3 +234,37 @@ def test_node_without_a_map_gets_advice(node, map_of, tmp_path):
     profile = record(NATIVE, "--no-runtime-flags", "--", node, SCRIPT, 1, cwd=tmp_path)
     assert "--perf-basic-prof" in profile.summary
     assert not map_of(profile.summary.split()[0]).exists() and not list(tmp_path.iterdir())
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("name", ["toy function", "long" * 500], ids=["short", "long"])
+def test_a_jitdump_gives_names_lines_and_rules(spawn, name):
+    target = spawn(build("jitdump_jit.c"), name, ready=True)
+    thread = threads_of("-p", target.pid)[target.pid]
+    assert thread["complete"] and has_chain(frame_names(thread), "main", name, "wait_here")
+    assert [(frame["file"], frame["line"]) for frame in thread["frames"] if frame["name"] == name] == [
+        ("toy.src", 20)]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("tail, message", [(b"\0\0\0\0\x08\0\0\0" + bytes(8), "too short"),
+                                           (b"\0\0\0\0\xff\xff\xff\xff" + bytes(99), None)],
+                         ids=["broken", "unfinished"])
+def test_a_broken_or_unfinished_record_loses_no_earlier_one(spawn, tail, message):
+    target = spawn(build("jitdump_jit.c"), "kept", ready=True)
+    with open(f"jit-{target.pid}.dump", "ab") as file:
+        file.write(tail)
+    result = unspool("dump", "-p", target.pid)
+    assert "kept at toy.src:20" in result.stdout
+    assert result.stderr.count(message) == 1 if message else "jitdump" not in result.stderr
+
+
+def test_nodes_jitdump(node, spawn):
+    script = PROGRAMS / "node/buffered.js"
+    target = spawn(node, "--perf-prof", "--perf-prof-unwinding-info", "--interpreted-frames-native-stack",
+                   "--allow-natives-syntax", script, ready=True)
+    profile = record(NATIVE, "--lines", "-p", target.pid, "-d", 1, "-r", 499, "-t", "main")
+    lines = {frame.rpartition(" (")[2] for stack in profile.stacks for frame in stack
+             if frame.startswith("inner ") and frame.endswith(")")}
+    assert lines <= {f"inner.js:{line})" for line in (1, 2, 3)}
+    expect("inner.js:2)" in lines and profile.whole_share() > 0.97, (lines, profile.whole_share()))

@@ -1,4 +1,5 @@
-/* A V8 heap with small type numbers and offsets, which the fuzzer can hit upon. The first byte picks the forms. */
+/* A V8 heap with small type numbers and offsets, which the fuzzer can hit upon. The first byte picks the
+ * forms. */
 #include <string.h>
 
 #include "runtime/v8/bytecode.h"
@@ -10,9 +11,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static struct v8_layout layout_for(uint8_t forms)
 {
     struct v8_layout layout = {
-        .type = {.first_nonstring = 32, .first_function = 32, .last_function = 33, .shared = 34, .scope_info = 35,
-                 .script = 36, .debug_info = 37, .bytecode = 38, .code = 39, .interpreter_data = 40,
-                 .byte_array = 41, .trusted_byte_array = 42},
+        .type = {.first_nonstring = 32,
+                 .first_function = 32,
+                 .last_function = 33,
+                 .shared = 34,
+                 .scope_info = 35,
+                 .script = 36,
+                 .debug_info = 37,
+                 .bytecode = 38,
+                 .code = 39,
+                 .interpreter_data = 40,
+                 .byte_array = 41,
+                 .trusted_byte_array = 42},
         .map_type = 12,
         .function_shared = 24,
         .shared = {.name_or_scope = 16, .script = 32},
@@ -48,8 +58,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         v8_positions_load(&positions, &heap, object);
         v8_positions_load_baseline(&positions, &heap, object, object + 64);
         v8_frame_at(v8_functions_find(&functions, &heap, object), data[1]);
-        v8_bytecodes_find(&bytecodes, &functions, &heap,
-                          &(struct v8_bytecode_query){.bytecode = object, .closure = object + 64, .time = object});
+        v8_bytecodes_find(
+            &bytecodes, &functions, &heap,
+            &(struct v8_bytecode_query){.bytecode = object, .closure = object + 64, .time = object});
         struct v8_code_query query = {
             .address = 8192 + 16 * object, .lowest = 8192, .time = object << 30, .memory = &wrapped.memory};
         const struct v8_code *code = v8_codes_find(&codes, &functions, &heap, &query);

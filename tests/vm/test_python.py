@@ -17,9 +17,9 @@ def test_frames_and_thread_names(guest):
     root = subprocess.check_output([HERE / "root", guest.architecture, *PACKAGES], text=True).strip()
     folder = shutil.copytree(f"{root}/tree", guest.machine.scratch / "python", symlinks=True, dirs_exist_ok=True)
     shutil.copy(HERE / "programs/threads.py", folder)
-    target = guest.start(f"env LD_LIBRARY_PATH=$(echo {guest.machine.path_of(folder)}/lib/*) "
-                         f"{guest.machine.path_of(folder)}/usr/bin/python3.11 -BS "
-                         f"{guest.machine.path_of(folder)}/threads.py")
+    guest.shell(f"cp -r {guest.machine.path_of(folder)} /tmp/")
+    target = guest.start("env LD_LIBRARY_PATH=$(echo /tmp/python/lib/*) /tmp/python/usr/bin/python3.11 -BS "
+                         "/tmp/python/threads.py")
 
     profile = guest.record(f"-r 499 -d {0.5 * guest.scale} -t main -p {target.pid}", 100)
     assert not impossible_calls(profile)

@@ -13,6 +13,9 @@ struct file_opener {
 struct object *elf_object_open(int fd);
 /* Rebuilds a file from the segments loaded at `base`: it has unwind tables and exported names. */
 struct object *elf_object_from_memory(struct memory *memory, uint64_t base);
+/* An object that has only this .eh_frame, at that address; or NULL. */
+struct object *elf_object_from_eh_frame(const struct arch *arch, uint64_t address, const void *bytes,
+                                        size_t size);
 /* Looks for the object's debug files. Call before any other use, while the target's files can be reached. */
 void elf_object_find_debug_files(struct object *object, const char *path, struct file_opener *opener,
                                  const struct debug_search *search);

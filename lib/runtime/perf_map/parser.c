@@ -80,6 +80,16 @@ static const char *tidy_name(struct perf_map_parser *parser, const char *name)
     return parser->name.length ? text_string(&parser->name) : name;
 }
 
+struct code_entry *perf_map_add(struct perf_map_parser *parser, uint64_t start, uint64_t size,
+                                const char *name)
+{
+    struct code_entry *entry = code_table_add(&parser->table, start, size, tidy_name(parser, name));
+    /* .NET's on-stack replacement has a frame record that names the old code and skips the caller. */
+    if (entry)
+        entry->breaks_frame_chain = ends_with(name, "OSR]");
+    return entry;
+}
+
 static void parse_line(struct perf_map_parser *parser)
 {
     char *line = parser->line.data;
@@ -89,11 +99,8 @@ static void parse_line(struct perf_map_parser *parser)
     uint64_t start, size;
     char *rest = parse_number(line + strspn(line, BLANKS), &start);
     const char *name = rest ? parse_number(rest, &size) : NULL;
-    struct code_entry *entry =
-        name ? code_table_add(&parser->table, start, size, tidy_name(parser, name)) : NULL;
-    /* .NET's on-stack replacement has a frame record that names the old code and skips the caller. */
-    if (entry)
-        entry->breaks_frame_chain = ends_with(name, "OSR]");
+    if (name)
+        perf_map_add(parser, start, size, name);
 }
 
 bool perf_map_parse(struct perf_map_parser *parser, const char *bytes, size_t size)

@@ -17,5 +17,8 @@ struct perf_map_parser {
 };
 
 void perf_map_parser_deinit(struct perf_map_parser *parser);
+/* Adds an entry under its tidied name. As code_table_add. */
+struct code_entry *perf_map_add(struct perf_map_parser *parser, uint64_t start, uint64_t size,
+                                const char *name);
 /* Skips lines that are not START SIZE NAME, and cuts long ones. False once the table is full. */
 bool perf_map_parse(struct perf_map_parser *parser, const char *bytes, size_t size);

@@ -5,16 +5,21 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "runtime/perf_map/file.h"
+#include "runtime/perf_map/jitdump_file.h"
 #include "runtime/perf_map/switches.h"
 
 /* Most processes never get a map, so it is looked for less and less often; unless nameless code runs. */
 #define SHORTEST_LOOK_INTERVAL (5 * MILLISECOND)
 #define LONGEST_LOOK_INTERVAL SECOND
+/* An identity is the index of an entry + 1 in the map, and + this in the jitdump. */
+#define FIRST_JITDUMP_IDENTITY (UINT64_C(1) << 32)
 
 struct perf_map {
     struct space *space;
     struct runtime_options options;
     struct perf_map_file file;
+    struct jitdump_file jitdump;
+    struct text source; /* Of the last frame that was expanded. */
     bool is_claimed, has_our_switches, leftovers_known, knows_other_path;
     struct leftovers leftovers;
     uint64_t time, look_time, look_interval;
@@ -28,6 +33,7 @@ struct perf_map *perf_map_create(struct space *space, const struct runtime_optio
     map->options = *options;
     map->has_our_switches = options->set_launch_flags && space_process(space)->launched;
     perf_map_file_init(&map->file, space_process(space), options->warnings);
+    jitdump_file_init(&map->jitdump);
     return map;
 }
 
@@ -65,6 +71,8 @@ void perf_map_destroy(struct perf_map *map)
     }
     leftovers_deinit(&map->leftovers);
     perf_map_file_deinit(&map->file);
+    jitdump_file_deinit(&map->jitdump);
+    text_deinit(&map->source);
     free(map);
 }
 
@@ -98,6 +106,7 @@ void perf_map_begin_walk(struct perf_map *map, uint64_t sample_time)
     map->time = sample_time;
     look_if_due(map, map->look_interval);
     read_file(map);
+    jitdump_file_update(&map->jitdump, map->space, map->options.warnings);
 }
 
 static bool is_v8_builtin(const char *name)
@@ -116,8 +125,8 @@ static bool yields_to_module(const struct region *region, uint64_t address, cons
            object->ops->find_function(object, address - region->bias, &function);
 }
 
-bool perf_map_find_code(struct perf_map *map, const struct region *region, uint64_t address,
-                        struct managed_code *code)
+static const struct code_entry *find_in_map(struct perf_map *map, const struct region *region,
+                                            uint64_t address)
 {
     const struct perf_map_parser *parser = &map->file.parser;
     const struct code_entry *entry = code_table_find(&parser->table, address);
@@ -131,6 +140,21 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
         map->met_nameless_code |= !entry;
         map->met_nameless_assembly |= !entry && region && region->path && ends_with(region->path, ".dll");
     }
+    return entry;
+}
+
+bool perf_map_find_code(struct perf_map *map, const struct region *region, uint64_t address,
+                        struct managed_code *code)
+{
+    if (map->jitdump.fd < 0) /* The walk may just have brought its mapping to light. */
+        jitdump_file_update(&map->jitdump, map->space, map->options.warnings);
+    const struct perf_map_parser *parser = &map->jitdump.dump.names;
+    const struct code_entry *entry = code_table_find(&parser->table, address);
+    uint64_t first_identity = entry ? FIRST_JITDUMP_IDENTITY : 1;
+    if (!entry) {
+        parser = &map->file.parser;
+        entry = find_in_map(map, region, address);
+    }
     const char *name = entry ? string_table_get(&parser->table.names, entry->name) : NULL;
     if (!entry || yields_to_module(region, address, name))
         return false;
@@ -138,13 +162,40 @@ bool perf_map_find_code(struct perf_map *map, const struct region *region, uint6
     *code = (struct managed_code){
         .start = entry->start,
         .end = entry->start + entry->size,
-        .identity = 1 + (uint64_t)(entry - parser->table.entries.items),
+        .identity = first_identity + (uint64_t)(entry - parser->table.entries.items),
         .name = name,
         .keeps_frame_pointer =
             is_interpreter || (parser->writer != WRITER_OTHER && !entry->breaks_frame_chain),
         .calls_by_jumping = is_interpreter,
     };
     return true;
+}
+
+bool perf_map_has_details(uint64_t identity)
+{
+    return identity >= FIRST_JITDUMP_IDENTITY;
+}
+
+bool perf_map_find_rule(struct perf_map *map, uint64_t identity, const struct code_query *query,
+                        struct frame_rule *rule)
+{
+    const struct arch *arch = map->file.process->arch;
+    return perf_map_has_details(identity) &&
+           jitdump_find_rule(&map->jitdump.dump, &map->jitdump.memory,
+                             (size_t)(identity - FIRST_JITDUMP_IDENTITY), arch,
+                             (query->pc & ~arch->mode_bits) - query->is_return_address, rule);
+}
+
+enum expansion perf_map_expand(struct perf_map *map, uint64_t identity, const struct unwound_frame *frame,
+                               managed_frame_vector *frames)
+{
+    text_truncate(&map->source, 0);
+    uint32_t line = jitdump_find_line(
+        &map->jitdump.dump, &map->jitdump.memory, (size_t)(identity - FIRST_JITDUMP_IDENTITY),
+        (frame->pc & ~map->file.process->arch->mode_bits) - frame->in_call, &map->source);
+    vector_push(frames,
+                {.name = frame->name, .file = map->source.length ? map->source.data : NULL, .line = line});
+    return EXPANSION_FIXED;
 }
 
 static bool maps_file(const struct perf_map *map, const char *name)
@@ -160,7 +211,7 @@ static bool maps_file(const struct perf_map *map, const char *name)
 char *perf_map_advice(struct perf_map *map)
 {
     int pid = map->file.process->pid;
-    bool has_map = map->file.fd >= 0;
+    bool has_map = map->file.fd >= 0 || map->jitdump.fd >= 0;
     if (maps_file(map, "libjvm") && (!has_map || map->met_nameless_code))
         return xasprintf("for %sJava methods' names, run `jcmd %d Compiler.perfmap` just before sampling; "
                          "for whole stacks, start java with -XX:+PreserveFramePointer",

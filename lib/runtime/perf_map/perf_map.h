@@ -1,4 +1,4 @@
-/* Bounds and names of JIT code from /tmp/perf-PID.map, which many runtimes can write. */
+/* Bounds and names of JIT code from /tmp/perf-PID.map or a jitdump, which many runtimes can write. */
 #pragma once
 
 #include "runtime/runtime.h"
@@ -17,10 +17,17 @@ void perf_map_claim(struct perf_map *map);
 /* False once the map proves to be written by another runtime in the process. */
 bool perf_map_is_claimed(const struct perf_map *map);
 
-/* As the members of struct code_source. A perf map has no rules: those come from code analysis. */
+/* As the members of struct code_source. */
 void perf_map_begin_walk(struct perf_map *map, uint64_t sample_time);
 bool perf_map_find_code(struct perf_map *map, const struct region *region, uint64_t address,
                         struct managed_code *code);
+
+/* Only code from a jitdump can have rules and lines, and only such code may be expanded. */
+bool perf_map_has_details(uint64_t identity);
+bool perf_map_find_rule(struct perf_map *map, uint64_t identity, const struct code_query *query,
+                        struct frame_rule *rule);
+enum expansion perf_map_expand(struct perf_map *map, uint64_t identity, const struct unwound_frame *frame,
+                               managed_frame_vector *frames);
 
 /* The switch that would give a map to this process's runtime, for the caller to free; or NULL.
  */

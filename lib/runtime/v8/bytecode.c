@@ -19,12 +19,14 @@ void v8_bytecodes_deinit(struct v8_bytecodes *bytecodes)
 }
 
 static uint64_t find_shared(struct v8_functions *functions, const struct v8_heap *heap,
-                            const struct v8_bytecode_query *query, uint64_t bytecode, const struct v8_bytecode *known)
+                            const struct v8_bytecode_query *query, uint64_t bytecode,
+                            const struct v8_bytecode *known)
 {
     uint64_t shared = v8_shared_of(heap, query->closure);
     if (v8_bytecode_of(heap, shared) == bytecode)
         return shared;
-    shared = v8_cast(heap, v8_field(heap, query->feedback, FEEDBACK_VECTOR_SHARED), heap->layout->type.shared);
+    shared =
+        v8_cast(heap, v8_field(heap, query->feedback, FEEDBACK_VECTOR_SHARED), heap->layout->type.shared);
     if (v8_bytecode_of(heap, shared) == bytecode)
         return shared;
     /* A function that has been freed may still point here, so the bytecode too must be as it was. */
@@ -37,7 +39,8 @@ static uint64_t find_shared(struct v8_functions *functions, const struct v8_heap
 static bool still_leads_there(struct v8_functions *functions, const struct v8_heap *heap,
                               const struct v8_bytecode_query *query, const struct v8_bytecode *known)
 {
-    const struct v8_function *function = v8_functions_find(functions, heap, v8_shared_of(heap, query->closure));
+    const struct v8_function *function =
+        v8_functions_find(functions, heap, v8_shared_of(heap, query->closure));
     return function && function->name == known->function->name;
 }
 

@@ -3,7 +3,8 @@
  *
  * Such a frame holds a closure and a BytecodeArray. Closures are often young, and by the time of the walk the
  * collector may have moved one and put another in its place. So a closure counts only if it leads to the
- * frame's own bytecode, which is old and seldom moves. Failing that, the frame's feedback vector may lead there, or an earlier frame may have; the last resort is a search.
+ * frame's own bytecode, which is old and seldom moves. Failing that, the frame's feedback vector may lead
+ * there, or an earlier frame may have; the last resort is a search.
  */
 #pragma once
 

@@ -32,7 +32,7 @@ struct v8_codes {
     VECTOR(struct v8_code *) all;
     struct map by_pc, by_start;
     struct map misses;       /* From a page to when it is to be searched again. */
-    struct map chunks; /* Those of the heap in which code has been seen. */
+    struct map chunks;       /* Those of the heap in which code has been seen. */
     uint64_t first_identity; /* Of all[0]. */
 };
 

@@ -65,7 +65,8 @@ static const struct v8_script *find_script(struct v8_functions *functions, const
     v8_string(heap, v8_field(heap, object, heap->layout->script.name), &name);
     script = xcalloc(1, sizeof *script);
     *script = (struct v8_script){.name = keep_name(functions, &name),
-                                 .object = object, .id = id,
+                                 .object = object,
+                                 .id = id,
                                  .line_offset = v8_integer(v8_field(heap, object, SCRIPT_LINE_OFFSET)),
                                  .column_offset = v8_integer(v8_field(heap, object, SCRIPT_COLUMN_OFFSET))};
     vector_push(&script->line_starts, 0);
@@ -97,7 +98,8 @@ static uint64_t scope_slot(const struct v8_heap *heap, uint64_t scope, int64_t i
     return v8_field(heap, scope, (1 + index) * V8_WORD);
 }
 
-/* Appends the function's own name, or else the one that V8 took from an assignment. Gives its start. `name` may be NULL. */
+/* Appends the function's own name, or else the one that V8 took from an assignment. Gives its start. `name`
+ * may be NULL. */
 static int32_t read_scope(const struct v8_heap *heap, uint64_t scope, struct text *name)
 {
     bool has_position_first = heap->layout->scope_first_variable > SCOPE_POSITION;
@@ -151,7 +153,8 @@ const struct v8_function *v8_functions_find(struct v8_functions *functions, cons
 int32_t v8_start_of(const struct v8_heap *heap, uint64_t shared)
 {
     const struct v8_layout *layout = heap->layout;
-    uint64_t scope = v8_cast(heap, v8_field(heap, shared, layout->shared.name_or_scope), layout->type.scope_info);
+    uint64_t scope =
+        v8_cast(heap, v8_field(heap, shared, layout->shared.name_or_scope), layout->type.scope_info);
     if (scope)
         return read_scope(heap, scope, NULL);
     uint64_t data = v8_field(heap, shared, SHARED_DATA);

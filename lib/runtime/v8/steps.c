@@ -68,7 +68,8 @@ static enum own_step leave_baseline_entry(struct v8 *v8, const struct own_step_q
  * It first saves all registers below its return address, and has no frame pointer of its own. Then it takes
  * the optimised frame off the stack and keeps the link to the caller in the heap, so the stack is cut off.
  */
-static enum own_step leave_deoptimizer(struct v8 *v8, const struct own_step_query *query, struct registers *caller)
+static enum own_step leave_deoptimizer(struct v8 *v8, const struct own_step_query *query,
+                                       struct registers *caller)
 {
     const struct arch *arch = v8->process->arch;
     if (!registers_has(query->registers, arch->frame_pointer))

@@ -9,7 +9,10 @@
 enum { MAX_CACHE_SIZE = 128 << 20 };
 
 /* The last two are seen only in a debug log. */
-static const char *const kind_names[] = {[V8_CODE_OTHER] = V8_UNNAMED_BUILTIN, [V8_CODE_REGEXP] = "RegExp", [V8_CODE_BASELINE] = "(baseline)", [V8_CODE_OPTIMIZED] = "(optimised)"};
+static const char *const kind_names[] = {[V8_CODE_OTHER] = V8_UNNAMED_BUILTIN,
+                                         [V8_CODE_REGEXP] = "RegExp",
+                                         [V8_CODE_BASELINE] = "(baseline)",
+                                         [V8_CODE_OPTIMIZED] = "(optimised)"};
 
 /* V8 maps its builtins a second time, and the file's data is not where that mapping's bias would put it. */
 static const struct region *find_main_text(struct space *space, const struct region *region)
