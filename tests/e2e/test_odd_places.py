@@ -103,8 +103,7 @@ def test_any_number_of_modules_are_named_under_a_low_limit_on_descriptors(spawn,
         shell.stdin.write("\n")
         shell.stdin.flush()
         shell.stdout.readline()
-        start = log.stat().st_size if log.exists() else 0
-        wait_until(lambda: log.exists() and f" in copy{number}+".encode() in log.read_bytes()[start:])
+        wait_until(lambda: log.exists() and f" in copy{number}+".encode() in log.read_bytes())
     shell.stdin.close()
     profile = Folded(profiler.communicate(timeout=60)[0])
     named = {stack[0] for stack in profile.stacks if "main" in stack and stack[0].startswith("copy")}
