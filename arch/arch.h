@@ -37,6 +37,7 @@ struct arch {
     uint8_t stack_pointer;        /* DWARF numbers. */
     uint8_t frame_pointer;        /* The usual one; Thumb code has another. */
     uint8_t return_address;       /* The link register, or x86's column for the return address. */
+    uint8_t arguments[3];         /* The registers of a call's first ones. */
     uint32_t callee_saved;        /* Registers that a call preserves, apart from sp. */
     uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
     struct frame_rule entry_rule; /* Holds at a function's first instruction. */

@@ -26,6 +26,7 @@ static const struct option_row {
     {OPTION_RATE, 'r', "rate", "HZ", "samples a second for each thread; also -F (default: 99)"},
     {OPTION_MODE, 'm', "mode", "cpu|wall", "count time on a CPU, or all time (default: cpu)"},
     {OPTION_EVENT, 'e', "event", "E", "count exceptions, alloc, jit, gc, trampolines or a function's calls"},
+    {OPTION_EXACT, 0, "exact", NULL, "with -e, watch every event, whatever that costs the target"},
     {OPTION_THREAD, 't', "thread", "T", "only main, a thread id or a name glob; repeatable"},
     {OPTION_OUTPUT, 'o', "output", "FILE", "write here, not to stdout; the extension picks the format"},
     {OPTION_FORMAT, 'f', "format", "F",

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "cmd/output/event_summary.h"
 #include "cmd/output/summary.h"
 #include "cmd/signals.h"
 #include "cmd/terminal/terminal.h"
@@ -44,6 +45,8 @@ static struct sampler_options translate(const struct options *options, const str
                    .all = options_has(options, OPTION_ALL)},
         .kernel_frames = options_has(options, OPTION_KERNEL),
         .command = options->command,
+        .event = options->event,
+        .counts_every_event = options_has(options, OPTION_EXACT),
         .core = options->core,
         .replay = options->replay,
         .replay_to_save = options->replay_to_save,
@@ -101,6 +104,7 @@ static struct error *follow(struct sampler *sampler, struct profile *profile, st
         }
     }
     terminal_clear_progress();
+    TRY(sampler_check_outcome(sampler));
     return hooks->finish ? hooks->finish(hooks) : NULL;
 }
 
@@ -143,7 +147,10 @@ struct error *session_run(const struct options *options, struct profile *profile
     release_warnings(&held);
     if (!error && !is_quiet) {
         struct sampler_summary summary = sampler_summarize(sampler);
-        summary_print(&summary, &sampler_options, profile);
+        if (options->event)
+            event_summary_print(&summary, profile);
+        else
+            summary_print(&summary, &sampler_options, profile);
     }
     sampler_destroy(sampler);
     release_warnings(&held);

@@ -124,6 +124,7 @@ const struct arch arch_aarch64 = {
     .stack_pointer = AARCH64_SP,
     .frame_pointer = AARCH64_FP,
     .return_address = AARCH64_LR,
+    .arguments = {0, 1, 2},
     .callee_saved = AARCH64_CALLEE_SAVED,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = AARCH64_SP, .return_register = AARCH64_LR},
     .has_inexact_tables = true,

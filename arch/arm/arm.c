@@ -168,6 +168,7 @@ const struct arch arch_arm = {
     .stack_pointer = ARM_SP,
     .frame_pointer = ARM_FP,
     .return_address = ARM_LR,
+    .arguments = {0, 1, 2},
     .callee_saved = ARM_CALLEE_SAVED,
     .mode_bits = ARM_THUMB_BIT,
     .entry_rule = {.kind = RULE_OFFSETS, .cfa_register = ARM_SP, .return_register = ARM_LR},

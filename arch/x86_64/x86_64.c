@@ -146,6 +146,7 @@ const struct arch arch_x86_64 = {
     .stack_pointer = X86_RSP,
     .frame_pointer = X86_RBP,
     .return_address = X86_RETURN_ADDRESS,
+    .arguments = {X86_RDI, X86_RSI, X86_RDX},
     .callee_saved = X86_CALLEE_SAVED,
     .entry_rule =
         {

@@ -53,8 +53,23 @@ static struct error *open_output(const struct options *options, struct profile *
     return NULL;
 }
 
+static struct error *check_event(const struct options *options)
+{
+    if (options->event &&
+        options_has(options, OPTION_RATE | OPTION_MODE | OPTION_ENGINE | OPTION_REPLAY | OPTION_SAVE_REPLAY))
+        return error_usage(
+            "-e takes a stack at each event, with no timer; leave out --rate, --mode, --engine and replays");
+    if (options->event && !*options->event)
+        return error_usage(
+            "-e needs an event; give exceptions, alloc, jit, gc, trampolines or a function's name");
+    return options_has(options, OPTION_EXACT) && !options->event
+               ? error_usage("--exact is for events; add -e")
+               : NULL;
+}
+
 static struct error *run(const struct options *options, int *status)
 {
+    TRY(check_event(options));
     CLEANUP(profile_deinit) struct profile profile;
     profile_init(&profile);
     struct recording recording = {.hooks = {.idle = idle, .finish = finish}};
@@ -73,7 +88,7 @@ const struct command record_command = {
     .details = "The profile is folded text for flamegraph.pl, unless -f or -o's extension says otherwise.\n"
                "While it goes to stdout, a launched command's own output goes to stderr.",
     .options = OPTIONS_SAMPLING | OPTIONS_FILTERING | OPTION_PROCESSES | OPTION_MODE | OPTION_OUTPUT |
-               OPTION_FORMAT | OPTION_LINES | OPTION_ANNOTATE | OPTION_EVERY | OPTION_KEEP | OPTION_REPLAY |
-               OPTION_SAVE_REPLAY,
+               OPTION_FORMAT | OPTION_LINES | OPTION_ANNOTATE | OPTION_EVENT | OPTION_EXACT | OPTION_EVERY |
+               OPTION_KEEP | OPTION_REPLAY | OPTION_SAVE_REPLAY,
     .run = run,
 };

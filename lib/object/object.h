@@ -33,6 +33,9 @@ struct debug_search {
     const char *const *folders; /* The user's; NULL-terminated, or NULL. */
 };
 
+/* `is_indirect`: it only returns the address of the function that callers get. */
+typedef void function_callback(void *context, const char *name, uint64_t address, bool is_indirect);
+
 struct object_ops {
     void (*destroy)(struct object *object);
     /* NULL where the file can no longer be read. */
@@ -58,6 +61,8 @@ struct object_ops {
     bool (*must_search_code)(struct object *object, uint64_t address);
     /* The name of the symbol around an address, or NULL. Reads no debug information. May be NULL. */
     const char *(*find_name)(struct object *object, uint64_t address);
+    /* Goes through the functions that have symbols. May be NULL. */
+    void (*list_functions)(struct object *object, function_callback *callback, void *context);
     /* As find_name, for variables too, and by a slow scan. May be NULL. */
     const char *(*find_symbol_at)(struct object *object, uint64_t address, uint64_t *start);
 };

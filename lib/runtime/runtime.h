@@ -10,6 +10,8 @@
 
 #include "base/map.h"
 #include "base/role.h"
+#include "runtime/function_match.h"
+#include "space/event_site.h"
 #include "unwind/unwinder.h"
 
 enum mono_mode { MONO_AUTO, MONO_READ, MONO_MAP, MONO_PMIP };
@@ -96,6 +98,13 @@ struct runtime_counter {
 
 typedef void runtime_counter_callback(void *context, const struct runtime_counter *counter);
 
+/* Something that `record -e` can count. */
+struct event_kind {
+    const char *name;
+    bool counts_bytes;
+    uint32_t notes; /* For the runtime's own `find_event_sites`. */
+};
+
 enum name_kind { NAME_NATIVE = 1 << 0, NAME_MANAGED = 1 << 1, NAME_WAIT = 1 << 2, NAME_THREAD = 1 << 3 };
 
 struct role_rule {
@@ -114,7 +123,8 @@ struct runtime_ops {
     /* Shell patterns for the libraries that usually hold it; NULL-terminated. The program is always tried. */
     const char *const *file_names;
     const char *const *launchers; /* Likewise, for the programs that run a file given to them. May be NULL. */
-    const struct role_rule *role_rules; /* Ends with a NULL pattern. */
+    const struct role_rule *role_rules;   /* Ends with a NULL pattern. */
+    const struct event_kind *event_kinds; /* Ends with a NULL name. May be NULL. */
 
     /* Asked once for each candidate module. The process may not have set the runtime up yet. */
     struct runtime *(*detect)(const struct runtime_context *context, const struct region *region);
@@ -152,6 +162,15 @@ struct runtime_ops {
     int32_t (*find_owner)(struct runtime *runtime, const struct lock_wait *wait);
     /* Gives the counters worth keeping in a recording. */
     void (*read_counters)(struct runtime *runtime, runtime_counter_callback *callback, void *context);
+    /* Adds the sites that can be found by now, for one of its own kinds. An error means that they never will.
+     */
+    struct error *(*find_event_sites)(struct runtime *runtime, const struct event_kind *kind,
+                                      struct event_sites *sites);
+    /* Appends what a hit was about, if that can be told. Returns its weight, or 0 where it is no event. */
+    uint64_t (*describe_event)(struct runtime *runtime, const struct sampled_thread *thread,
+                               const struct event_site *site, struct text *subject);
+    /* Appends the compiled methods that have this name, or come near it. */
+    void (*find_methods)(struct runtime *runtime, const char *name, function_match_vector *matches);
     /* What would give names to nameless code, for the caller to free; or NULL. */
     char *(*advise)(struct runtime *runtime);
 

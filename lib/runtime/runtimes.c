@@ -214,6 +214,11 @@ struct code_source *runtimes_code_source(struct runtimes *runtimes)
     return &runtimes->source;
 }
 
+size_t runtimes_count(const struct runtimes *runtimes)
+{
+    return runtimes->count;
+}
+
 bool runtimes_prepare(struct runtimes *runtimes)
 {
     detect(runtimes, false);
@@ -312,6 +317,38 @@ void runtimes_read_counters(struct runtimes *runtimes, runtime_counter_callback 
     for_each_runtime (runtime, runtimes)
         if (runtime->ops->read_counters)
             runtime->ops->read_counters(runtime, callback, context);
+}
+
+static struct runtime *counter_of(struct runtimes *runtimes, const char *kind)
+{
+    for_each_runtime (runtime, runtimes)
+        if (runtime_event_named(runtime->ops, kind))
+            return runtime;
+    return NULL;
+}
+
+struct error *runtimes_find_event_sites(struct runtimes *runtimes, const char *kind,
+                                        struct event_sites *sites)
+{
+    detect(runtimes, true);
+    struct runtime *runtime = counter_of(runtimes, kind);
+    return runtime ? runtime->ops->find_event_sites(runtime, runtime_event_named(runtime->ops, kind), sites)
+                   : NULL;
+}
+
+uint64_t runtimes_describe_event(struct runtimes *runtimes, const char *kind,
+                                 const struct sampled_thread *thread, const struct event_site *site,
+                                 struct text *subject)
+{
+    struct runtime *runtime = counter_of(runtimes, kind);
+    return runtime ? runtime->ops->describe_event(runtime, thread, site, subject) : 0;
+}
+
+void runtimes_find_methods(struct runtimes *runtimes, const char *name, function_match_vector *matches)
+{
+    for_each_runtime (runtime, runtimes)
+        if (runtime->ops->find_methods)
+            runtime->ops->find_methods(runtime, name, matches);
 }
 
 char *runtimes_advice(struct runtimes *runtimes)

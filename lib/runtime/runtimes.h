@@ -12,6 +12,8 @@ void runtimes_destroy(struct runtimes *runtimes);
 
 struct code_source *runtimes_code_source(struct runtimes *runtimes);
 
+/* How many have been found. */
+size_t runtimes_count(const struct runtimes *runtimes);
 /* Call before a capture. Returns whether a runtime needs a snapshot. */
 bool runtimes_prepare(struct runtimes *runtimes);
 /* Allocates nothing, and takes a bounded time. */
@@ -31,5 +33,12 @@ bool runtimes_name_thread(struct runtimes *runtimes, int32_t id, struct text *na
 /* Returns the runtime to ask for the owner, or NULL where none knows what the thread waits for. */
 struct runtime *runtimes_find_wait(struct runtimes *runtimes, struct lock_wait *wait);
 void runtimes_read_counters(struct runtimes *runtimes, runtime_counter_callback *callback, void *context);
+/* The first runtime that has this kind of event answers, then and for each hit. */
+struct error *runtimes_find_event_sites(struct runtimes *runtimes, const char *kind,
+                                        struct event_sites *sites);
+uint64_t runtimes_describe_event(struct runtimes *runtimes, const char *kind,
+                                 const struct sampled_thread *thread, const struct event_site *site,
+                                 struct text *subject);
+void runtimes_find_methods(struct runtimes *runtimes, const char *name, function_match_vector *matches);
 /* What would give names to this process's nameless JIT code, for the caller to free; or NULL. */
 char *runtimes_advice(struct runtimes *runtimes);

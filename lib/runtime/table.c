@@ -64,6 +64,15 @@ bool runtime_is_launcher(const char *program)
     return false;
 }
 
+const struct event_kind *runtime_event_named(const struct runtime_ops *runtime, const char *name)
+{
+    for (size_t row = 0; row < runtime_count; row++)
+        for (const struct event_kind *kind = runtime_table[row]->event_kinds; kind && kind->name; kind++)
+            if ((!runtime || runtime == runtime_table[row]) && strcmp(kind->name, name) == 0)
+                return kind;
+    return NULL;
+}
+
 const struct runtime_ops *runtime_titled(const char *title)
 {
     for (size_t row = 0; row < runtime_count; row++)

@@ -14,6 +14,8 @@ struct error *runtime_parse_selection(const char *text, uint32_t *disabled);
 bool runtime_is_launcher(const char *program);
 /* Whether a name fits one of a NULL-terminated list of shell patterns, which may be NULL. */
 bool matches_any_pattern(const char *const *patterns, const char *name);
+/* Of one runtime, or where that is NULL of the first that has it. NULL where there is none. */
+const struct event_kind *runtime_event_named(const struct runtime_ops *runtime, const char *name);
 /* NULL where no row has that title. */
 const struct runtime_ops *runtime_titled(const char *title);
 

@@ -60,7 +60,7 @@ static void announce_process(struct collector *collector, struct process *proces
                                            .process = {.pid = process->pid, .arch = process->arch->name}});
 }
 
-static struct watched_process *watch_process(struct collector *collector, struct process *process)
+struct watched_process *collector_watch_process(struct collector *collector, struct process *process)
 {
     if (process->observer)
         return process->observer;
@@ -83,7 +83,7 @@ static void process_ended(struct target_listener *listener, struct process *proc
     /* Launch flags leave files behind even in a process that was never sampled. */
     if (!process->observer && !(process->launched && process->arch))
         return;
-    struct watched_process *watched = watch_process(collector, process);
+    struct watched_process *watched = collector_watch_process(collector, process);
     if (!collector->advice && watched->has_unknown_code)
         collector->advice = runtimes_advice(watched->runtimes);
     vector_for_each (entry, &collector->processes)
@@ -202,7 +202,7 @@ static struct sampled_thread view_of(const struct target_thread *thread, struct 
 
 static bool needs_snapshot(struct target_listener *listener, struct target_thread *thread)
 {
-    return runtimes_prepare(watch_process(collector_of(listener), thread->process)->runtimes);
+    return runtimes_prepare(collector_watch_process(collector_of(listener), thread->process)->runtimes);
 }
 
 static void snapshot(struct target_listener *listener, struct target_thread *thread, struct capture *capture)
@@ -226,14 +226,19 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
                                 struct capture *capture)
 {
     struct collector *collector = collector_of(listener);
-    struct watched_process *process = watch_process(collector, thread->process);
+    struct watched_process *process = collector_watch_process(collector, thread->process);
     struct watched_thread *watched = watch_thread(collector, thread);
     struct copied_stacks stacks = {.memory = {.read = read_copied_stacks}, .capture = capture};
     struct walk *result = &collector->walk;
     struct sampled_thread view = view_of(thread, &stacks);
     view.walk = result;
     runtimes_set_thread(process->runtimes, &view);
-    unwinder_walk(process->unwinder, &capture->registers, &stacks.memory, capture->time, result);
+    /* A runtime that is found in mid-walk has not seen the frames before. */
+    size_t known_runtimes;
+    do {
+        known_runtimes = runtimes_count(process->runtimes);
+        unwinder_walk(process->unwinder, &capture->registers, &stacks.memory, capture->time, result);
+    } while (known_runtimes != runtimes_count(process->runtimes));
     if (collector->options->debug_log)
         walk_log(collector->options->debug_log, thread->id, result);
     watched->is_whole = walk_locations(collector, process, &watched->walked);

@@ -32,5 +32,7 @@ struct collector {
 
 void collector_init(struct collector *collector, const struct sampler_options *options);
 void collector_deinit(struct collector *collector);
+/* What is kept about a process, made at the first call. */
+struct watched_process *collector_watch_process(struct collector *collector, struct process *process);
 /* Makes events of the runtimes' counters that have changed. */
 void collector_read_counters(struct collector *collector, uint64_t time);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sampler/collector.h"
+#include "sampler/event_watch.h"
 #include "sampler/namer.h"
 #include "sampler/schedule.h"
 #include "target/saved.h"
@@ -43,6 +44,7 @@ struct sampler {
     struct schedule schedule;
     struct replay_recorder *recorder; /* Or NULL. */
     struct collector collector;
+    struct event_watch events;
     struct target_statistics statistics;
     uint64_t ticks, skipped_ticks, end_time;
 };
@@ -67,13 +69,14 @@ static bool after_tick(struct schedule *schedule, uint64_t time, bool counters_a
 static void sample_until_done(struct sampler *sampler)
 {
     const struct sampler_options *options = sampler->options;
-    struct trigger trigger = timer_trigger(options->period, clock_now());
+    struct trigger trigger = options->event ? event_trigger() : timer_trigger(options->period, clock_now());
     sampler->schedule =
         (struct schedule){.clock = &monotonic_clock,
                           .trigger = &trigger,
                           .duration = options->duration,
-                          .counter_interval = options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE
-                                                                         : COUNTER_INTERVAL_IN_CPU_MODE,
+                          .counter_interval = options->event               ? 0
+                                              : options->mode == MODE_WALL ? COUNTER_INTERVAL_IN_WALL_MODE
+                                                                           : COUNTER_INTERVAL_IN_CPU_MODE,
                           .after_tick = after_tick};
     sampler->ticks = schedule_run(&sampler->schedule, sampler->target);
 }
@@ -86,7 +89,8 @@ static void take_snapshot(struct sampler *sampler)
     for (int i = 0;
          i < CONFIRMING_READINGS && sampler->collector.has_seen_owned_wait && target->ops->sample_blocked;
          i++) {
-        target->ops->wait(target, clock_now() + CONFIRMING_INTERVAL);
+        if (target->ops->wait)
+            target->ops->wait(target, clock_now() + CONFIRMING_INTERVAL);
         target->ops->sample_blocked(target);
     }
 }
@@ -122,6 +126,23 @@ static void *run(void *context)
     return NULL;
 }
 
+/* Attaches where there is no launch. */
+static struct error *open_live_target(struct sampler *sampler, const struct target_options *options,
+                                      const struct launch *launch)
+{
+    const struct sampler_options *chosen = sampler->options;
+    if (!chosen->event)
+        return launch ? target_launch(options, launch, &sampler->target)
+                      : target_attach(options, chosen->pid, &sampler->target);
+    struct profile *profile = sampler->profile;
+    event_watch_init(&sampler->events, &sampler->collector, chosen->event);
+    profile->settings.event = profile_add_string(profile, chosen->event);
+    profile->settings.unit = profile_add_string(profile, event_watch_unit(&sampler->events));
+    struct event_options events = {.listener = &sampler->events.listener,
+                                   .is_exact = chosen->counts_every_event};
+    return event_target_open(options, &events, chosen->pid, launch, &sampler->target);
+}
+
 static struct error *launch(struct sampler *sampler, const struct target_options *options,
                             struct text *command)
 {
@@ -131,7 +152,7 @@ static struct error *launch(struct sampler *sampler, const struct target_options
     struct launch launch = {.arguments = sampler->options->command,
                             .environment = variables.items,
                             .stdout_to_stderr = sampler->options->stdout_to_stderr};
-    struct error *error = target_launch(options, &launch, &sampler->target);
+    struct error *error = open_live_target(sampler, options, &launch);
     vector_for_each (variable, &variables)
         free(*variable);
     vector_deinit(&variables);
@@ -166,7 +187,7 @@ static struct error *open_target(struct sampler *sampler)
     } else if (options->command) {
         TRY(launch(sampler, &target_options, &command));
     } else {
-        TRY(target_attach(&target_options, options->pid, &sampler->target));
+        TRY(open_live_target(sampler, &target_options, NULL));
     }
     struct profile *profile = sampler->profile;
     struct process *process = sampler->target->ops->process(sampler->target);
@@ -263,6 +284,7 @@ void sampler_destroy(struct sampler *sampler)
         return;
     target_destroy(sampler->target);
     namer_destroy(sampler->namer);
+    event_watch_deinit(&sampler->events);
     collector_deinit(&sampler->collector);
     struct error *error = replay_recorder_destroy(sampler->recorder);
     if (error)
@@ -291,6 +313,8 @@ struct error *sampler_poll(struct sampler *sampler, uint64_t timeout, struct pro
     event_queue_take(&sampler->queue, &sampler->batch);
     uint64_t end = *has_ended && !sampler->is_abandoned ? sampler->end_time : clock_now();
     sampler->profile->settings.duration = end - sampler->start_time;
+    if (*has_ended && !sampler->is_abandoned)
+        sampler->profile->settings.is_estimate = sampler->statistics.is_estimate;
     struct error *error = namer_process(sampler->namer, &sampler->batch, sink);
     batch_clear(&sampler->batch);
     return error;
@@ -332,4 +356,10 @@ struct sampler_summary sampler_summarize(const struct sampler *sampler)
     summary.target.lost_samples += collector->dropped_samples;
     summary.advice = collector->advice;
     return summary;
+}
+
+struct error *sampler_check_outcome(const struct sampler *sampler)
+{
+    bool has_failed = sampler->options->event && !sampler->is_abandoned && !sampler->statistics.has_watched;
+    return has_failed ? event_watch_explain_absence(&sampler->events) : NULL;
 }

@@ -14,8 +14,10 @@
 struct sampler_options {
     int32_t pid;
     struct process_selection others;
-    char *const *command;       /* To launch, where there is no PID. */
-    const char *core, *replay;  /* A file to read in place of either. */
+    char *const *command;      /* To launch, where there is no PID. */
+    const char *core, *replay; /* A file to read in place of either. */
+    const char *event;         /* What sets samples off in place of a timer; or NULL. */
+    bool counts_every_event;
     const char *replay_to_save; /* Or NULL. */
     bool stdout_to_stderr, follow_children, kernel_frames;
     bool snapshot;              /* One sample of each thread. */
@@ -64,3 +66,5 @@ void sampler_skip_periods(struct sampler *sampler, unsigned count);
 /* Asks it to end. Polling goes on until it has. */
 void sampler_stop(struct sampler *sampler);
 struct sampler_summary sampler_summarize(const struct sampler *sampler);
+/* Once sampling has ended: fails where the event could never be watched. */
+struct error *sampler_check_outcome(const struct sampler *sampler);

@@ -11,7 +11,7 @@ struct placer {
     size_t index;
 };
 
-/* The nearest mapping of the file's first page, at or below this one; or NULL. */
+/* The nearest mapping of the file's first page, by choice at or below this one; or NULL. */
 static const struct mapping *find_header(const mapping_vector *mappings, size_t index)
 {
     const struct mapping *code = &mappings->items[index];
@@ -29,6 +29,12 @@ static const struct mapping *find_header(const mapping_vector *mappings, size_t 
             mapping--;
         return mapping;
     }
+    /* V8 maps a piece of its own library a second time, below the rest. */
+    for (const struct mapping *above = code; code->inode && above < mappings->items + mappings->count;
+         above++)
+        if (above->inode == code->inode && above->device == code->device && above->path &&
+            !above->file_offset)
+            return above;
     return NULL;
 }
 

@@ -10,7 +10,6 @@
 #include "space/module.h"
 
 enum { HEADER_SIZE = 4096, MAX_BUILD_ID_SIZE = 64 };
-#define DELETED_SUFFIX " (deleted)"
 
 /* From worst to best. */
 enum verdict { MISSING, UNCHECKED, NEWER, DIFFERENT, SAME };
@@ -36,8 +35,6 @@ void mapped_files_deinit(struct mapped_files *files)
 /* Under each of the user's folders, as in a root and then by its name alone; last, where it was. */
 static char *candidate_path(const struct mapped_files *files, const char *path, size_t index, bool *is_users)
 {
-    int length = (int)(strlen(path) - (ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0));
-    const char *name = path_basename(path);
     size_t folders = 0;
     while (files->search->folders && files->search->folders[folders])
         folders++;
@@ -45,10 +42,9 @@ static char *candidate_path(const struct mapped_files *files, const char *path, 
     if (*path != '/' || strstr(path, "/../") || index > 2 * folders)
         return NULL;
     if (!*is_users)
-        return xstrndup(path, (size_t)length);
+        return xstrdup(path);
     const char *folder = files->search->folders[index / 2];
-    return index % 2 ? xasprintf("%s/%.*s", folder, length - (int)(name - path), name)
-                     : xasprintf("%s%.*s", folder, length, path);
+    return index % 2 ? xasprintf("%s/%s", folder, path_basename(path)) : xasprintf("%s%s", folder, path);
 }
 
 static bool has_changed_since(const struct mapped_files *files, int fd)
@@ -126,7 +122,8 @@ static void report(struct mapped_files *files, struct mapped_file *file, const c
         [NEWER] = "has changed since the process ran",
         [DIFFERENT] = "is another build than the one that ran",
     };
-    if (file->verdict != SAME && !file->was_reported)
+    /* A memfd was never a file that could be given. */
+    if (file->verdict != SAME && !file->was_reported && !starts_with(path, "/memfd:"))
         warnings_add(files->warnings,
                      "%s %s, so its frames are left nameless; give --symbols a folder with the original",
                      path, faults[file->verdict]);
@@ -175,12 +172,14 @@ struct object *mapped_files_open_object(struct mapped_files *files, const struct
 bool mapped_files_may_hold_code(struct mapped_files *files, const struct mapping *mapping)
 {
     const struct object *object = find_file(files, mapping)->object;
-    if (!object)
-        return true;
+    if (!object || !object->segments.count)
+        return !object;
+    /* Two segments can share a page of the file, but not of memory. */
+    const struct object_segment *lowest = object->segments.items;
+    uint64_t bias = first_of(files, mapping)->start - (lowest->address - lowest->file_offset);
     vector_for_each (segment, &object->segments)
-        if (segment->executable &&
-            segment->file_offset < mapping->file_offset + mapping->end - mapping->start &&
-            mapping->file_offset < segment->file_offset + segment->file_size)
+        if (segment->executable && segment->address + bias < mapping->end &&
+            mapping->start < segment->address + bias + segment->file_size)
             return true;
     return false;
 }

@@ -115,6 +115,7 @@ struct launch {
     char *const *arguments;   /* NULL-terminated. The first is looked up in PATH. */
     char *const *environment; /* NAME=VALUE to set on top of ours; NULL-terminated, or NULL. */
     bool stdout_to_stderr;
+    void (*before_exec)(int32_t pid); /* The new process waits for this to return. May be NULL. */
 };
 
 enum unsampled_cause {
@@ -138,6 +139,7 @@ struct target_statistics {
     uint64_t cpu_time, system_time; /* In cpu mode. */
     uint64_t skipped_processes;     /* They may not be traced. */
     bool has_too_many_processes, ran_out_of_descriptors;
+    bool has_watched, is_estimate, is_rough_estimate; /* Of events. */
     int32_t survivor; /* A process that the launched command left running; or 0. */
 };
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from harness import NOBODY, Folded, build, has_chain, record, unspool, wait_until
 from native import plugins, publish, shapes, thread_states
+from policy import expect
 
 
 def is_named(profile, *chain):
@@ -69,8 +70,8 @@ def test_root_reads_no_file_that_the_target_could_not(spawn, public_path):
     assert record("-r999", "-d0.2", "-p", target.pid).total
 
 
-def kernel_is_hidden_from_users():
-    return int(open("/proc/sys/kernel/perf_event_paranoid").read()) >= 2
+def paranoia():
+    return int(open("/proc/sys/kernel/perf_event_paranoid").read())
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
@@ -80,7 +81,7 @@ def test_an_ordinary_user_attaches_and_launches(spawn, public_path, mode):
     for arguments in (["-d0.3", "-p", target.pid], ["--", program, "plain", 0.2]):
         profile = record("-m", mode, "-r999", *arguments, prefix=NOBODY, program=tool)
         assert is_named(profile, *PLAIN) and "warning" not in profile.summary
-        assert ("ptrace engine" in profile.summary) == kernel_is_hidden_from_users()
+        assert ("ptrace engine" in profile.summary) == (paranoia() > 2 or (paranoia() == 2 and mode == "wall"))
 
 
 def test_perf_accounts_for_kernel_time_that_it_may_not_see(public_path):
@@ -106,7 +107,8 @@ def test_a_low_memlock_limit_falls_back():
     threads = min(8 * os.cpu_count(), 64)
     profile = record("--engine=perf", "-r999", "--", build("native/split.c"), "steady", 1, threads, prefix=limited)
     used = sum(map(int, re.search(r"used (\d+) (\d+) (\d+)", profile.summary).groups())) / 1000
-    assert "locked memory" in profile.summary and profile.total == pytest.approx(used, rel=0.25)
+    assert "locked memory" in profile.summary
+    expect(profile.total + profile.unsampled == pytest.approx(used, rel=0.1), (profile.total, used))
 
 
 def assert_refused(pid, pattern, **options):

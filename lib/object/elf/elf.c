@@ -240,6 +240,11 @@ static const char *find_symbol_at(struct object *object, uint64_t address, uint6
     return elf_symbols_around(symbols_of(elf_of(object)), object->arch, address, start);
 }
 
+static void list_functions(struct object *object, function_callback *callback, void *context)
+{
+    elf_symbols_list_functions(symbols_of(elf_of(object)), callback, context);
+}
+
 static bool find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
 {
     return elf_symbols_named(symbols_of(elf_of(object)), name, address, size);
@@ -296,6 +301,7 @@ static struct object *open_kept(struct kept_file *kept)
                                           .describe = describe,
                                           .must_search_code = must_search_code,
                                           .find_name = find_name,
+                                          .list_functions = list_functions,
                                           .find_symbol_at = find_symbol_at};
     struct elf_object *elf = xcalloc(1, sizeof *elf);
     struct object *object = &elf->object;

@@ -211,3 +211,15 @@ const char *elf_symbols_around(const struct elf_symbols *symbols, const struct a
     }
     return NULL;
 }
+
+void elf_symbols_list_functions(const struct elf_symbols *symbols, function_callback *callback, void *context)
+{
+    vector_for_each (source, &symbols->sources) {
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(source->symbols, i, &symbol); i++) {
+            unsigned type = GELF_ST_TYPE(symbol.st_info);
+            if ((type == STT_FUNC || type == STT_GNU_IFUNC) && defined_name(source, &symbol))
+                callback(context, defined_name(source, &symbol), symbol.st_value, type == STT_GNU_IFUNC);
+        }
+    }
+}

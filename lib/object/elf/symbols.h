@@ -42,3 +42,5 @@ bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint
 /* The name of the function or variable that holds an address; or NULL. */
 const char *elf_symbols_around(const struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
                                uint64_t *start);
+void elf_symbols_list_functions(const struct elf_symbols *symbols, function_callback *callback,
+                                void *context);

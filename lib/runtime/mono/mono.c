@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "runtime/mono/aot/aot.h"
+#include "runtime/mono/events/events.h"
 #include "runtime/mono/faults.h"
 #include "runtime/mono/interpreter/interpreter.h"
 #include "runtime/mono/jit/lines.h"
@@ -26,6 +27,7 @@ struct mono {
     struct jit_lines lines;
     struct aot_code aot;
     struct mono_locks *locks;
+    struct mono_events *events;      /* NULL until they are asked for. */
     struct interpreter *interpreter; /* Or NULL. */
     uint64_t interpreter_flag; /* The address of mono_use_interpreter; 0 once it has been read for good. */
     landmark_vector landmarks;
@@ -118,6 +120,7 @@ static void destroy(struct runtime *runtime)
 {
     struct mono *mono = mono_of(runtime);
     mono_locks_destroy(mono->locks);
+    mono_events_destroy(mono->events);
     interpreter_destroy(mono->interpreter);
     map_deinit(&mono->unlisted);
     vector_deinit(&mono->landmarks);
@@ -303,10 +306,34 @@ static int32_t find_owner(struct runtime *runtime, const struct lock_wait *wait)
     return mono_locks_find_owner(mono_of(runtime)->locks, wait);
 }
 
+static struct mono_events *events_of(struct runtime *runtime)
+{
+    struct mono *mono = mono_of(runtime);
+    return mono->events = mono->events ?: mono_events_create(&mono->sources);
+}
+
+static struct error *find_event_sites(struct runtime *runtime, const struct event_kind *kind,
+                                      struct event_sites *sites)
+{
+    return mono_events_find_sites(events_of(runtime), kind, sites);
+}
+
+static uint64_t describe_event(struct runtime *runtime, const struct sampled_thread *thread,
+                               const struct event_site *site, struct text *subject)
+{
+    return mono_events_describe(events_of(runtime), thread, site, subject);
+}
+
+static void find_methods(struct runtime *runtime, const char *name, function_match_vector *matches)
+{
+    mono_events_find_methods(events_of(runtime), name, matches);
+}
+
 static void read_counters(struct runtime *runtime, runtime_counter_callback *callback, void *context)
 {
     struct mono *mono = mono_of(runtime);
     pmip_tidy(&mono->sources.pmip);
+    mono_events_poll(mono->events);
     update_counters(mono);
     for (size_t i = 0; i < ARRAY_SIZE(recorded_counters); i++) {
         struct runtime_counter reading = recorded_counters[i];
@@ -347,6 +374,10 @@ const struct runtime_ops mono_runtime = {
     .find_wait = find_wait,
     .find_owner = find_owner,
     .read_counters = read_counters,
+    .event_kinds = mono_event_kinds,
+    .find_event_sites = find_event_sites,
+    .describe_event = describe_event,
+    .find_methods = find_methods,
     .advise = advise,
     .find_line = mono_find_line,
     .free_line_cache = mono_free_line_cache,

@@ -7,6 +7,7 @@
 #include "base/string_table.h"
 
 enum { MAX_SEGMENTS = 1 << 20, MAX_THREADS = 1 << 17, MAX_PATH = 4096, CURRENT_SIGNAL_OFFSET = 12 };
+#define DELETED_SUFFIX " (deleted)"
 enum { NOTE_PAC_MASK = 0x406 };
 
 struct parser {
@@ -155,8 +156,10 @@ static void list_mapped_files(struct parser *parser)
         mapping.file_offset = reader_unsigned(&ranges, parser->word) * page_size;
         if (mapping.end <= mapping.start)
             continue;
-        mapping.path = xstrndup(path, MAX_PATH);
-        mapping.inode = string_table_add(&files, mapping.path);
+        mapping.path =
+            xstrndup(path, MIN(strlen(path) - (ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0),
+                               (size_t)MAX_PATH));
+        mapping.inode = string_table_add(&files, path);
         const struct core_segment *segment = core_segment_at(parser->core, mapping.start);
         if (segment)
             give_rights(&mapping, segment);

@@ -10,6 +10,11 @@
 #include "target/saved.h"
 #include "target/stack_plan.h"
 
+struct sampled {
+    struct target_thread thread;
+    const char *wait; /* Or NULL. */
+};
+
 struct core_target {
     struct target base;
     struct target_options options;
@@ -18,6 +23,7 @@ struct core_target {
     struct core_file file;
     struct core core;
     struct mapped_files files;
+    VECTOR(struct sampled) sampled; /* Never grows, since the listener keeps pointers. */
 };
 
 static struct core_target *target_of(struct process *process)
@@ -89,42 +95,58 @@ static struct capture capture_of(struct core_target *target, const struct core_t
     return capture;
 }
 
-static void sample_thread(struct core_target *target, const struct core_thread *saved,
-                          struct stack_buffer *buffer)
+static void count(struct core_target *target, struct sampled *sampled)
+{
+    struct observation observation = {.time = target->clock.time,
+                                      .weight = 1,
+                                      .state = sampled->wait ? RUN_STATE_SLEEPING : RUN_STATE_RUNNING,
+                                      .wait = sampled->wait};
+    target->options.listener->count(target->options.listener, &sampled->thread, &observation);
+}
+
+static void walk(struct core_target *target, struct target_thread *thread, struct capture *capture,
+                 struct stack_buffer *buffer)
 {
     struct target_listener *listener = target->options.listener;
-    struct target_thread thread = {
-        .process = &target->process, .id = saved->id, .is_main = saved->id == target->process.pid};
-    /* A core does not keep the names of threads. */
-    snprintf(thread.name, sizeof thread.name, "%s", target->core.name);
-    if (!listener->wants(listener, &thread))
-        return;
-    struct capture capture = capture_of(target, saved);
     struct stack_plan plan = {0};
     bool wants_more = true;
     for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS && wants_more; attempt++) {
-        bool needs_snapshot = listener->needs_snapshot(listener, &thread);
+        bool needs_snapshot = listener->needs_snapshot(listener, thread);
         stack_plan_prepare(&plan, buffer);
-        stack_plan_copy(&plan, &target->process, buffer, &capture);
+        stack_plan_copy(&plan, &target->process, buffer, capture);
         if (needs_snapshot)
-            listener->snapshot(listener, &thread, &capture);
-        struct walk_outcome outcome = listener->walk(listener, &thread, &capture);
-        wants_more = stack_plan_learn(&plan, &capture, &outcome);
+            listener->snapshot(listener, thread, capture);
+        struct walk_outcome outcome = listener->walk(listener, thread, capture);
+        wants_more = stack_plan_learn(&plan, capture, &outcome);
     }
-    listener->count(listener, &thread,
-                    &(struct observation){.time = capture.time,
-                                          .weight = 1,
-                                          .state = capture.call.name ? RUN_STATE_SLEEPING : RUN_STATE_RUNNING,
-                                          .wait = capture.call.name});
-    listener->thread_ended(listener, &thread);
 }
 
 static void sample_all(struct target *base)
 {
     struct core_target *target = CONTAINER_OF(base, struct core_target, base);
     CLEANUP(stack_buffer_deinit) struct stack_buffer buffer = {0};
-    vector_for_each (thread, &target->core.threads)
-        sample_thread(target, thread, &buffer);
+    vector_reserve(&target->sampled, target->core.threads.count);
+    vector_for_each (saved, &target->core.threads) {
+        struct target_thread thread = {
+            .process = &target->process, .id = saved->id, .is_main = saved->id == target->process.pid};
+        /* A core does not keep the names of threads. */
+        snprintf(thread.name, sizeof thread.name, "%s", target->core.name);
+        if (!target->options.listener->wants(target->options.listener, &thread))
+            continue;
+        struct capture capture = capture_of(target, saved);
+        vector_push(&target->sampled, {.thread = thread, .wait = capture.call.name});
+        walk(target, &vector_last(&target->sampled).thread, &capture, &buffer);
+        count(target, &vector_last(&target->sampled));
+    }
+}
+
+/* Some owners show only once all threads have been walked. */
+static void sample_blocked(struct target *base)
+{
+    struct core_target *target = CONTAINER_OF(base, struct core_target, base);
+    vector_for_each (sampled, &target->sampled)
+        if (sampled->wait)
+            count(target, sampled);
 }
 
 static bool tick(struct target *base)
@@ -136,6 +158,9 @@ static bool tick(struct target *base)
 static void destroy(struct target *base)
 {
     struct core_target *target = CONTAINER_OF(base, struct core_target, base);
+    vector_for_each (sampled, &target->sampled)
+        target->options.listener->thread_ended(target->options.listener, &sampled->thread);
+    vector_deinit(&target->sampled);
     if (target->process.arch)
         target->options.listener->process_ended(target->options.listener, &target->process);
     mapped_files_deinit(&target->files);
@@ -165,6 +190,7 @@ static const struct target_ops ops = {.destroy = destroy,
                                       .process = process_of,
                                       .tick = tick,
                                       .sample_all = sample_all,
+                                      .sample_blocked = sample_blocked,
                                       .statistics = statistics_of};
 
 static struct error *load(struct core_target *target, const char *path, const struct debug_search *search)

@@ -36,8 +36,12 @@ void target_prepare_process(void)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.open_files.rlim_max, inherited.open_files.rlim_max});
 }
 
-static _Noreturn void become_command(const struct launch *launch, int report_fd)
+static _Noreturn void become_command(const struct launch *launch, int report_fd, const int gate[2])
 {
+    char byte;
+    close(gate[1]);
+    if (read(gate[0], &byte, 1) < 0)
+        _exit(126);
     for (int number = 1; number < NSIG; number++)
         signal(number, sigismember(&inherited.ignored, number) == 1 ? SIG_IGN : SIG_DFL);
     setrlimit(RLIMIT_NOFILE, &inherited.open_files);
@@ -73,8 +77,8 @@ struct error *launch_command(const struct launch *launch, int32_t *pid)
     const char *name = launch->arguments[0];
     AUTO_FREE char *path = find_program(name);
     TRY(refusal_of_launch(path));
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    int ends[2], gate[2];
+    if (pipe2(ends, O_CLOEXEC) != 0 || pipe2(gate, O_CLOEXEC) != 0)
         return error_from_errno(errno, "cannot start %s", name);
     AUTO_CLOSE int from_child = ends[0];
     AUTO_CLOSE int to_parent = ends[1];
@@ -85,8 +89,12 @@ struct error *launch_command(const struct launch *launch, int32_t *pid)
     sigprocmask(SIG_SETMASK, &all, &usual);
     *pid = fork();
     if (*pid == 0)
-        become_command(launch, to_parent);
+        become_command(launch, to_parent, gate);
     int error = errno;
+    if (*pid > 0 && launch->before_exec)
+        launch->before_exec(*pid);
+    close(gate[0]);
+    close(gate[1]);
     sigprocmask(SIG_SETMASK, &usual, NULL);
     if (*pid < 0)
         return error_from_errno(error, "cannot start %s", name);

@@ -18,13 +18,13 @@
 #include "target/linux/proc/refusal.h"
 #include "target/linux/thread.h"
 #include "target/linux/traced_process.h"
+#include "target/linux/wakeups.h"
 
 enum { MAX_KEPT_FDS = 4096, SNAPSHOT_ROUNDS = 50, QUICK_RETRIES = 8 };
 /* Another sampler lets go long before. */
 #define TRACER_PATIENCE (500 * MILLISECOND)
 #define CALM_TIME (200 * MILLISECOND)
 #define CALM_TICK_INTERVAL (4 * MILLISECOND)
-#define SHORTEST_SLICE (100 * MICROSECOND)
 
 static void catch_up(struct linux_target *target, struct traced_process *traced)
 {
@@ -65,24 +65,6 @@ static struct process *first_process(struct target *base)
 {
     struct linux_target *target = CONTAINER_OF(base, struct linux_target, base);
     return &target->first->process.process;
-}
-
-/*
- * A sampler that wakes late, when the target gives up the core, sees too little of it running. From
- * Linux 6.12 a short slice lets any thread preempt, with no privilege.
- */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = SHORTEST_SLICE};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    prctl(PR_SET_TIMERSLACK, 1UL);
 }
 
 static void begin_tick(struct linux_target *target)

@@ -46,6 +46,8 @@ static struct error *refusal_by_seccomp(void)
 {
     char byte;
     struct iovec local = {&byte, 1}, remote = {NULL, 1};
+    if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) < 0 && errno == ENOSYS)
+        return error_create("this kernel lacks process_vm_readv; it needs CONFIG_CROSS_MEMORY_ATTACH");
     if ((ptrace(PTRACE_INTERRUPT, getpid(), NULL, NULL) != 0 && errno != ESRCH) ||
         (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) < 0 && errno != EFAULT))
         return error_create("ptrace or process_vm_readv is blocked here, as by a container's seccomp "
