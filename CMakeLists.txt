@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(unspool VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "Sampling profiler with whole native and Mono stacks")
+project(unspool VERSION 0.2.0 LANGUAGES C
+        DESCRIPTION "Sampling profiler with whole native and managed stacks")
 
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 option(UNSPOOL_TESTS "Build the unit tests" OFF)

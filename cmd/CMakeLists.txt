@@ -12,6 +12,10 @@ target_compile_definitions(unspool_cmd PRIVATE UNSPOOL_VERSION="${PROJECT_VERSIO
 target_link_libraries(unspool_cmd PUBLIC unspool_sampler unspool_format ext::jansson ext::ncursesw ext::tinfo m)
 
 add_executable(unspool)
+if(UNSPOOL_STATIC)
+  # A newer libelf.a has a crc32 of its own, which clashes with zlib's unless that is taken first.
+  target_link_libraries(unspool PRIVATE -Wl,--undefined=crc32 ${z_STATIC_LIBRARY})
+endif()
 target_link_libraries(unspool PRIVATE unspool_cmd)
 set_target_properties(unspool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(UNSPOOL_STATIC)

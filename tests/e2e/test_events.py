@@ -119,7 +119,8 @@ def test_breakpoints_that_are_all_taken_are_told_and_our_death_leaves_none(spawn
 @pytest.mark.alone
 def test_frequent_events_are_estimated_unless_all_are_asked_for(spawn):
     profile, _ = watch(spawn, spawn(native(), 40000, 100000, ready=True), "-e", "counted")
-    assert "estimates" in profile.summary and profile.count(lambda stack: has_chain(stack, "main", "repeat"))
+    assert profile.count(lambda stack: has_chain(stack, "main", "repeat"))
+    expect("estimates" in profile.summary, profile.summary)
     expect(abs(profile.total + profile.unsampled - 40000) < 6000, profile.summary)
     target = spawn(native(), 20000, 100000, ready=True)
     profile, _ = watch(spawn, target, "-e", "counted", "--exact")

@@ -8,15 +8,13 @@
 #include "runtime/mono/jit/method_name.h"
 
 /* A site's tag is an enum event_function, or one of these counters. */
-enum { COUNTER_MINOR = EVENT_FUNCTION_COUNT, COUNTER_MAJOR, COUNTER_UNBOX, COUNTER_STATIC_RGCTX, TAG_COUNT };
+enum { COUNTER_UNBOX = EVENT_FUNCTION_COUNT, COUNTER_STATIC_RGCTX, TAG_COUNT };
 /* SGen's sgen_tlab_size and SGEN_MAX_NURSERY_WASTE; and the low bits of a vtable pointer, which it uses as
  * flags. */
 enum { BUFFER_SIZE = 4096, MAX_BUFFER_WASTE = 512, VTABLE_FLAGS = 7, MAX_OBJECT_BITS = 40 };
 enum { POOL_SPECIFIC, POOL_STATIC_RGCTX, MAX_FRAMES_TO_ALLOCATOR = 4 };
 
 static const char *const counter_names[TAG_COUNT] = {
-    [COUNTER_MINOR] = MONO_COUNTER_MINOR_COUNT,
-    [COUNTER_MAJOR] = MONO_COUNTER_MAJOR_COUNT,
     [COUNTER_UNBOX] = "Unbox trampolines",
     [COUNTER_STATIC_RGCTX] = "Static rgctx trampolines",
 };
@@ -29,7 +27,7 @@ const struct event_kind mono_event_kinds[] = {
      .counts_bytes = true,
      .notes = TAG(FUNCTION_ALLOCATE) | TAG(FUNCTION_ALLOCATE_OUTSIDE_BUFFER)},
     {.name = "jit", .notes = TAG(FUNCTION_COMPILE)},
-    {.name = "gc", .notes = TAG(FUNCTION_COLLECT) | TAG(COUNTER_MINOR) | TAG(COUNTER_MAJOR)},
+    {.name = "gc", .notes = TAG(FUNCTION_COLLECT_MINOR) | TAG(FUNCTION_COLLECT_MAJOR)},
     {.name = "trampolines",
      .notes = TAG(FUNCTION_CREATE_SPECIFIC) | TAG(FUNCTION_TAKE_FROM_POOL) | TAG(COUNTER_UNBOX) |
               TAG(COUNTER_STATIC_RGCTX)},
@@ -44,7 +42,6 @@ struct mono_events {
     bool is_watching_exceptions, uses_pools, has_stack_guard_trampoline;
     int64_t collections;
     uint64_t collections_since; /* When that count was first read. */
-    struct text reason;         /* Of the latest collection. */
     struct map unpaid;          /* By vtable: bytes of buffers that its objects may have opened. */
     uint64_t last_vtable;
 };
@@ -65,7 +62,6 @@ void mono_events_destroy(struct mono_events *events)
         return;
     remote_deinit(&events->remote);
     mono_counters_deinit(&events->counters);
-    text_deinit(&events->reason);
     map_deinit(&events->unpaid);
     free(events);
 }
@@ -190,6 +186,19 @@ static uint64_t describe_allocation(struct mono_events *events, const struct sam
     return weight;
 }
 
+/* collect_nursery(reason, ...) and major_start_collection(queue, reason, ...) */
+static uint64_t describe_collection(struct remote *remote, const char *generation, uint64_t reason,
+                                    struct text *subject)
+{
+    text_printf(subject, "%s collection", generation);
+    size_t length = subject->length;
+    text_append(subject, ": ");
+    remote_name(remote, reason, subject);
+    if (remote->failed)
+        text_truncate(subject, length);
+    return 1;
+}
+
 /* mono_create_specific_trampoline(argument, type, ...), by the order of MonoTrampolineType. */
 static const char *specific_type(const struct mono_events *events, uint32_t type)
 {
@@ -225,6 +234,7 @@ uint64_t mono_events_describe(struct mono_events *events, const struct sampled_t
 {
     struct remote *remote = &events->remote;
     remote_refresh(remote);
+    remote->failed = false;
     switch (site->tag) {
     case FUNCTION_HANDLE_EXCEPTION:
         return describe_exception(events, thread, subject);
@@ -238,16 +248,10 @@ uint64_t mono_events_describe(struct mono_events *events, const struct sampled_t
             append_and_free(subject, mono_method_name(remote, &events->sources->reader.layout,
                                                       argument(events, thread, 0)));
         return 1;
-    case FUNCTION_COLLECT:
-        /* One call can make two collections, or none, so they are counted where the runtime counts them. */
-        text_truncate(&events->reason, 0);
-        remote_name(remote, argument(events, thread, 2), &events->reason);
-        return 0;
-    case COUNTER_MINOR:
-    case COUNTER_MAJOR:
-        text_printf(subject, "%s collection%s%s", site->tag == COUNTER_MINOR ? "minor" : "major",
-                    events->reason.length ? ": " : "", text_string(&events->reason));
-        return 1;
+    case FUNCTION_COLLECT_MINOR:
+        return describe_collection(remote, "minor", argument(events, thread, 0), subject);
+    case FUNCTION_COLLECT_MAJOR:
+        return describe_collection(remote, "major", argument(events, thread, 1), subject);
     default:
         return describe_trampoline(events, thread, site->tag, subject);
     }

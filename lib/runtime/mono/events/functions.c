@@ -13,10 +13,11 @@ static const struct sign {
     bool is_caller;    /* The message is in a function that only this one calls. */
 } signs[EVENT_FUNCTION_COUNT] = {
     [FUNCTION_HANDLE_EXCEPTION] = {.symbol = "mono_handle_exception_internal",
-                                   .message = "Exception thrown, suspending..."},
+                                   .message = "Exception thrown, suspending...\n"},
     [FUNCTION_COMPILE] = {.symbol = "mini_method_compile", .message = "converting %s%s%smethod %s\n"},
-    [FUNCTION_COLLECT] = {.symbol = "sgen_perform_collection_inner",
-                          .message = "We can only collect if the world is stopped"},
+    [FUNCTION_COLLECT_MINOR] = {.symbol = "collect_nursery",
+                                .message = "%s Start nursery collection %i %p-%p, size: %d\n"},
+    [FUNCTION_COLLECT_MAJOR] = {.symbol = "major_start_collection", .message = "%s Start major collection %i\n"},
     [FUNCTION_ALLOCATE] = {.symbol = "sgen_try_alloc_obj_nolock",
                            .message = "*p == NULL",
                            .rival = "collect-before-alloc-triggered"},
