@@ -157,7 +157,7 @@ static bool wants(struct target_listener *listener, const struct target_thread *
         return true;
     if (strlen(thread->name) != LONGEST_KERNEL_NAME || !thread->process->arch)
         return false;
-    struct runtimes *runtimes = watch_process(collector, thread->process)->runtimes;
+    struct runtimes *runtimes = collector_watch_process(collector, thread->process)->runtimes;
     AUTO_TEXT name = {0};
     runtimes_prepare(runtimes);
     return runtimes_name_thread(runtimes, thread->own_id ?: thread->id, &name) &&

@@ -234,7 +234,6 @@ uint64_t mono_events_describe(struct mono_events *events, const struct sampled_t
 {
     struct remote *remote = &events->remote;
     remote_refresh(remote);
-    remote->failed = false;
     switch (site->tag) {
     case FUNCTION_HANDLE_EXCEPTION:
         return describe_exception(events, thread, subject);
