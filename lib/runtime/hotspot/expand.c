@@ -1,6 +1,5 @@
 #include "runtime/hotspot/expand.h"
 
-#include "arch/x86_64/x86_64.h"
 #include "runtime/hotspot/interpreter.h"
 
 enum { MAX_INLINE_DEPTH = 256 };
@@ -47,13 +46,14 @@ static bool add_scopes(struct java_code *code, const struct blob *blob, uint32_t
 static enum expansion expand_nmethod(struct java_code *code, const struct blob *blob,
                                      const struct own_step_query *query, managed_frame_vector *frames)
 {
-    if (java_frame_is_in_call_stub(blob, query))
+    if (java_frame_is_in_call_stub(code, blob, query))
         return EXPANSION_FOR_THIS_SAMPLE;
     uint64_t pc = query->registers->pc;
     bool is_deoptimized = blob_is_deopt_handler(blob, pc);
     if (is_deoptimized)
-        memory_read_word(query->stack, query->registers->value[X86_RSP] + blob->original_pc_offset, VM_WORD,
-                         &pc);
+        memory_read_word(query->stack,
+                         query->registers->value[code->arch->arch->stack_pointer] + blob->original_pc_offset,
+                         VM_WORD, &pc);
     bool is_in_prologue = pc < blob->frame_complete;
     const struct code_point *point =
         is_in_prologue ? NULL : blob_next_point(blob, pc + !(query->in_call || is_deoptimized));
@@ -92,8 +92,8 @@ enum expansion java_expand(struct java_code *code, const struct sampled_thread *
     if (!blob)
         return EXPANSION_NONE;
     struct registers registers = {.pc = frame->pc};
-    registers_set(&registers, X86_RSP, frame->sp);
-    registers_set(&registers, X86_RBP, frame->frame_pointer);
+    registers_set(&registers, code->arch->arch->stack_pointer, frame->sp);
+    registers_set(&registers, code->arch->arch->frame_pointer, frame->frame_pointer);
     struct own_step_query query = {.registers = index ? &registers : thread->registers,
                                    .in_call = frame->in_call,
                                    .stack = thread->stack};

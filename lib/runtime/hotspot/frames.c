@@ -1,8 +1,5 @@
 #include "runtime/hotspot/frames.h"
 
-#include <string.h>
-
-#include "arch/x86_64/x86_64.h"
 #include "base/alloc.h"
 #include "base/random.h"
 #include "runtime/hotspot/interpreter.h"
@@ -18,6 +15,7 @@ enum verdict {
 /* One attempt to leave a frame. */
 struct climb {
     struct java_code *code;
+    const struct arch *arch;
     const struct blob *blob;
     const struct own_step_query *query;
     uint64_t sp;
@@ -41,15 +39,10 @@ void java_code_deinit(struct java_code *code)
     vm_deinit(&code->vm);
 }
 
-static bool read_word(struct memory *stack, uint64_t address, uint64_t *value)
-{
-    return memory_read_word(stack, address, VM_WORD, value);
-}
-
 static bool follows_call(struct java_code *code, uint64_t pc)
 {
     uint64_t callee;
-    return arch_x86_64.follows_call(&code->vm.remote.memory, pc, &callee);
+    return code->arch->arch->follows_call(&code->vm.remote.memory, pc, &callee);
 }
 
 static bool is_call_stub_return(struct java_code *code, uint64_t pc)
@@ -77,7 +70,7 @@ static bool calls_another_method(struct climb *climb)
 {
     struct java_code *code = climb->code;
     uint64_t address = 0;
-    arch_x86_64.follows_call(&code->vm.remote.memory, climb->site.pc, &address);
+    code->arch->arch->follows_call(&code->vm.remote.memory, climb->site.pc, &address);
     const struct blob *callee =
         address ? blob_cache_find(&code->cache, &code->vm, address, code->sample_time) : NULL;
     return callee && callee->kind == BLOB_COMPILED && climb->blob->kind == BLOB_COMPILED &&
@@ -90,8 +83,8 @@ static bool leads_on(struct climb *climb, const struct blob *caller)
     const struct return_site *site = &climb->site;
     if (caller && caller->kind == BLOB_INTERPRETER) {
         struct registers registers = {.pc = site->pc};
-        registers_set(&registers, X86_RSP, site->sp);
-        registers_set(&registers, X86_RBP, site->fp);
+        registers_set(&registers, climb->arch->stack_pointer, site->sp);
+        registers_set(&registers, climb->arch->frame_pointer, site->fp);
         struct own_step_query query = {
             .registers = &registers, .in_call = true, .stack = climb->query->stack};
         return site->has_fp && interpreted_frame_read(climb->code, &query, &(struct interpreted_frame){0});
@@ -99,8 +92,9 @@ static bool leads_on(struct climb *climb, const struct blob *caller)
     uint64_t pc;
     return !caller || caller->kind != BLOB_COMPILED || !blob_has_point(caller, site->pc) ||
            (!calls_another_method(climb) &&
-            read_word(climb->query->stack, site->sp + caller->frame_size - VM_WORD, &pc) &&
-            judge_pc(climb->code, pc, false, &caller) != NO_CALLER);
+            (!read_stack(climb->query, site->sp + caller->frame_size - VM_WORD, &pc) ||
+             judge_pc(climb->code, pc & ~climb->query->registers->signature_mask, false, &caller) !=
+                 NO_CALLER));
 }
 
 enum confidence { GUESS, SURE };
@@ -110,6 +104,7 @@ static bool offer(struct climb *climb, struct return_site site, enum confidence 
 {
     const struct blob *caller;
     enum blob_kind kind = climb->blob->kind;
+    site.pc &= ~climb->query->registers->signature_mask;
     climb->site = site;
     climb->verdict = site.sp < climb->sp ? NO_CALLER
                                          : judge_pc(climb->code, site.pc,
@@ -122,25 +117,37 @@ static bool offer(struct climb *climb, struct return_site site, enum confidence 
 static struct return_site with_own_fp(const struct climb *climb, uint64_t pc, uint64_t sp)
 {
     const struct registers *registers = climb->query->registers;
-    bool has_fp = registers_has(registers, X86_RBP);
-    return (struct return_site){
-        .pc = pc, .sp = sp, .fp = has_fp ? registers->value[X86_RBP] : 0, .has_fp = has_fp};
+    bool has_fp = registers_has(registers, climb->arch->frame_pointer);
+    return (struct return_site){.pc = pc,
+                                .sp = sp,
+                                .fp = has_fp ? registers->value[climb->arch->frame_pointer] : 0,
+                                .has_fp = has_fp};
 }
 
-/* The return address is on top of the stack, and rbp is the caller's. */
-static bool try_no_frame(struct climb *climb, uint64_t top, enum confidence confidence)
+/* As at a function's first instruction, if sp were this. */
+static struct return_site frameless_site(const struct java_arch *java, const struct own_step_query *query,
+                                         uint64_t sp)
 {
-    uint64_t pc;
-    return read_word(climb->query->stack, top, &pc) &&
-           offer(climb, with_own_fp(climb, pc, top + VM_WORD), confidence);
+    struct return_site site = {.pc = register_value(query, java->return_register),
+                               .sp = java->has_link_register ? sp : sp + VM_WORD,
+                               .fp = register_value(query, java->arch->frame_pointer),
+                               .has_fp = registers_has(query->registers, java->arch->frame_pointer)};
+    if (!java->has_link_register)
+        read_stack(query, sp, &site.pc);
+    return site;
 }
 
-/* The frame ends at `sp` with the saved rbp and the return address. */
+static bool try_no_frame(struct climb *climb, uint64_t sp, enum confidence confidence)
+{
+    return offer(climb, frameless_site(climb->code->arch, climb->query, sp), confidence);
+}
+
+/* The frame ends at `sp` with its record. */
 static bool try_frame(struct climb *climb, uint64_t sp, enum confidence confidence)
 {
     struct return_site site = {.sp = sp, .has_fp = true};
-    return read_word(climb->query->stack, sp - VM_WORD, &site.pc) &&
-           read_word(climb->query->stack, sp - VM_WORD - VM_WORD, &site.fp) && offer(climb, site, confidence);
+    return read_stack(climb->query, sp - VM_WORD, &site.pc) &&
+           read_stack(climb->query, sp - VM_WORD - VM_WORD, &site.fp) && offer(climb, site, confidence);
 }
 
 static bool try_frame_pointer(struct climb *climb, enum confidence confidence)
@@ -169,7 +176,7 @@ static const struct frame_rule *analyse(struct java_code *code, const struct blo
         query.function_end = pc < blob->frame_complete ? blob->frame_complete : blob->end;
     }
     rule = xcalloc(1, sizeof *rule);
-    if (!arch_x86_64.analyse(&query, rule))
+    if (!code->arch->arch->analyse(&query, rule))
         rule->kind = RULE_NONE;
     map_put_pointer(&code->analyses, key, rule);
     return rule;
@@ -184,47 +191,25 @@ static bool try_analysis(struct climb *climb)
     uint64_t sp = registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
     if (sp - climb->sp > climb->blob->frame_size + MAX_STUB_FRAME)
         return false;
-    struct return_site site = with_own_fp(climb, 0, sp);
+    struct return_site site = with_own_fp(climb, register_value(climb->query, rule->return_register), sp);
     for (unsigned i = 0; i < rule->saved_count; i++) {
         uint64_t slot = sp + (uint64_t)(int64_t)rule->saved_offset[i];
-        if (rule->saved_register[i] == X86_RBP && slot >= climb->sp)
-            site.has_fp = read_word(climb->query->stack, slot, &site.fp);
+        if (rule->saved_register[i] == climb->arch->frame_pointer && slot >= climb->sp)
+            site.has_fp = read_stack(climb->query, slot, &site.fp);
+        if (rule->saved_register[i] == rule->return_register && slot >= climb->sp)
+            read_stack(climb->query, slot, &site.pc);
     }
-    return read_word(climb->query->stack, sp - VM_WORD, &site.pc) && offer(climb, site, GUESS);
+    return offer(climb, site, GUESS);
 }
 
-enum epilogue { NOT_IN_EPILOGUE, AT_POP, FRAME_IS_GONE };
-
-static bool is_stack_release(const uint8_t *end)
+bool java_frame_is_in_call_stub(const struct java_code *code, const struct blob *blob,
+                                const struct own_step_query *query)
 {
-    return memcmp(end - 4, "\x48\x83\xc4", 3) == 0 || memcmp(end - 7, "\x48\x81\xc4", 3) == 0;
-}
-
-/* `add rsp, N; pop rbp`, then a safepoint poll and `ret`, or a jump that passes an exception on. */
-static enum epilogue find_epilogue(struct climb *climb)
-{
-    enum { BEFORE = 8, AFTER = 4, POP_RBP = 0x5d, RET = 0xc3 };
-    uint8_t bytes[BEFORE + AFTER];
-    if (!memory_read(&climb->code->vm.remote.memory, climb->query->registers->pc - BEFORE, bytes,
-                     sizeof bytes))
-        return NOT_IN_EPILOGUE;
-    const uint8_t *at = bytes + BEFORE;
-    if (*at == POP_RBP)
-        return AT_POP;
-    bool is_poll = memcmp(at, "\x41\x85\x02\xc3", 4) == 0 || /* test [r10], eax; ret */
-                   memcmp(at, "\x49\x3b\xa7", 3) == 0 ||
-                   memcmp(at, "\x49\x3b\x67", 3) == 0;    /* cmp rsp, [r15 + N] */
-    bool follows_poll = memcmp(at, "\x0f\x87", 2) == 0 && /* ja */
-                        (memcmp(at - 7, "\x49\x3b\xa7", 3) == 0 || memcmp(at - 4, "\x49\x3b\x67", 3) == 0);
-    bool follows_pop = at[-1] == POP_RBP && is_stack_release(at - 1);
-    return *at == RET || is_poll || follows_poll || follows_pop ? FRAME_IS_GONE : NOT_IN_EPILOGUE;
-}
-
-bool java_frame_is_in_call_stub(const struct blob *blob, const struct own_step_query *query)
-{
-    uint64_t pc = query->registers->pc, sp = query->registers->value[X86_RSP], top;
-    return blob->kind == BLOB_COMPILED && !query->in_call && pc >= blob->stubs && sp % STACK_ALIGNMENT &&
-           read_word(query->stack, sp, &top) && blob_has_point(blob, top);
+    if (blob->kind != BLOB_COMPILED || query->in_call || query->registers->pc < blob->stubs)
+        return false;
+    struct return_site site =
+        frameless_site(code->arch, query, register_value(query, code->arch->arch->stack_pointer));
+    return site.sp % STACK_ALIGNMENT == 0 && blob_has_point(blob, site.pc);
 }
 
 /* Intrinsics and the collectors' barriers push registers in the middle of a method. */
@@ -251,35 +236,33 @@ static bool climb_from_nmethod(struct climb *climb)
         return (is_walkable ? try_frame(climb, climb->sp + blob->frame_size, SURE) : try_analysis(climb)) ||
                climb_from_body(climb);
     }
-    if (pc <= blob->entry || !blob->frame_size || java_frame_is_in_call_stub(blob, climb->query))
+    if (pc <= blob->entry || !blob->frame_size || java_frame_is_in_call_stub(climb->code, blob, climb->query))
         return try_no_frame(climb, climb->sp, SURE);
     if ((pc < blob->frame_complete || blob->kind == BLOB_NATIVE_WRAPPER) && try_analysis(climb))
         return true;
-    enum epilogue epilogue = find_epilogue(climb);
+    enum epilogue epilogue = climb->code->arch->find_epilogue(&climb->code->vm.remote.memory, pc);
     if (epilogue == FRAME_IS_GONE)
         return try_no_frame(climb, climb->sp, SURE);
-    return (epilogue == AT_POP && try_frame(climb, climb->sp + VM_WORD + VM_WORD, SURE)) ||
+    return (epilogue == ONLY_RECORD_IS_LEFT && try_frame(climb, climb->sp + VM_WORD + VM_WORD, SURE)) ||
            climb_from_body(climb);
 }
 
-/* It holds the return address in rax while it moves rsp. The interpreter takes the caller's rsp in r13. */
+/* It moves sp, having put the caller's in the register where the interpreter expects it. */
 static bool climb_from_adapter(struct climb *climb)
 {
-    const struct registers *registers = climb->query->registers;
-    if (!climb->query->in_call && try_no_frame(climb, climb->sp, GUESS))
-        return true;
-    /* To have its caller patched it calls the VM, with its first rsp in r13. */
-    if (registers_has(registers, X86_R13) && registers->value[X86_R13] - climb->sp < MAX_STUB_FRAME &&
-        climb->query->in_call)
-        return try_no_frame(climb, registers->value[X86_R13], GUESS);
-    if (!registers_has(registers, X86_R13) || !registers_has(registers, X86_RAX))
-        return false;
-    uint64_t top, sp = registers->value[X86_R13], popped = registers->value[X86_RAX];
-    if (sp - climb->sp < MAX_STUB_FRAME && read_word(climb->query->stack, climb->sp, &top) &&
-        (offer(climb, with_own_fp(climb, popped, sp), GUESS) ||
-         offer(climb, with_own_fp(climb, top, sp), GUESS)))
-        return true;
-    return offer(climb, with_own_fp(climb, popped, climb->sp), GUESS);
+    const struct java_arch *java = climb->code->arch;
+    uint64_t sp = register_value(climb->query, java->caller_sp_register);
+    bool has_sp = sp - climb->sp < MAX_STUB_FRAME;
+    /* It calls the VM to have its caller patched. */
+    if (climb->query->in_call)
+        return java->has_link_register ? try_frame_pointer(climb, GUESS)
+                                       : has_sp && try_no_frame(climb, sp, GUESS);
+    uint64_t held = register_value(climb->query, java->return_register);
+    struct return_site site = frameless_site(java, climb->query, climb->sp);
+    return offer(climb, site, GUESS) ||
+           (has_sp && (offer(climb, with_own_fp(climb, held, sp), GUESS) ||
+                       offer(climb, with_own_fp(climb, site.pc, sp), GUESS))) ||
+           offer(climb, with_own_fp(climb, held, climb->sp), GUESS);
 }
 
 static bool climb_from_stub(struct climb *climb)
@@ -303,10 +286,9 @@ static bool climb_from_interpreter(struct climb *climb)
         return false;
     if (offer(climb, frame.caller, SURE))
         return true;
-    /* An intrinsic leaves by way of rax. */
-    const struct registers *registers = climb->query->registers;
-    return !climb->query->in_call && registers_has(registers, X86_RAX) &&
-           offer(climb, with_own_fp(climb, registers->value[X86_RAX], frame.caller.sp), GUESS);
+    /* An intrinsic pops its return address before it leaves. */
+    uint64_t held = register_value(climb->query, climb->code->arch->return_register);
+    return !climb->query->in_call && offer(climb, with_own_fp(climb, held, frame.caller.sp), GUESS);
 }
 
 static bool climb_from(struct climb *climb)
@@ -329,15 +311,21 @@ static bool climb_from(struct climb *climb)
 enum own_step java_frame_step(struct java_code *code, const struct blob *blob,
                               const struct own_step_query *query, struct registers *caller)
 {
-    struct climb climb = {.code = code, .blob = blob, .query = query, .sp = query->registers->value[X86_RSP]};
+    const struct arch *arch = code->arch->arch;
+    struct climb climb = {.code = code,
+                          .arch = arch,
+                          .blob = blob,
+                          .query = query,
+                          .sp = query->registers->value[arch->stack_pointer]};
     if (!climb_from(&climb))
-        return registers_has(query->registers, X86_RBP) ? OWN_STEP_FAILED : OWN_STEP_NEEDS_REGISTER;
+        return registers_has(query->registers, arch->frame_pointer) ? OWN_STEP_FAILED
+                                                                    : OWN_STEP_NEEDS_REGISTER;
     if (climb.verdict == CALLER_IS_IN_HEAP)
         return OWN_STEP_FAILED;
     caller->pc = climb.site.pc;
     caller->known = 0;
-    registers_set(caller, X86_RSP, climb.site.sp);
+    registers_set(caller, arch->stack_pointer, climb.site.sp);
     if (climb.site.has_fp)
-        registers_set(caller, X86_RBP, climb.site.fp);
+        registers_set(caller, arch->frame_pointer, climb.site.fp);
     return OWN_STEP_RETURNED;
 }

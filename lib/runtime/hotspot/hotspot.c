@@ -49,7 +49,7 @@ static struct runtime *detect(const struct runtime_context *context, const struc
     remote_init(&hotspot->code.vm.remote, &process->memory, VM_WORD);
     if (object->ops->find_symbol(object, "_ZN12StubCodeDesc5_listE", &address, &size))
         hotspot->code.routines.stub_list = address + region->bias;
-    if (process->arch != &arch_x86_64) {
+    if (!java_arch_for(process->arch, NEWEST_VERSION)) {
         hotspot->state = REFUSED;
         warnings_add(context->options.warnings, "Java methods cannot be read on %s; they need a perf map",
                      process->arch->name);
@@ -70,6 +70,7 @@ static void adopt(struct hotspot *hotspot, struct vm_structs *structs)
     struct vm *vm = &hotspot->code.vm;
     struct warnings *warnings = hotspot->context->options.warnings;
     const char *missing = vm_layout_find(&vm->layout, structs);
+    hotspot->code.arch = java_arch_for(vm->process->arch, vm->version);
     hotspot->state = REFUSED;
     if (vm->version < OLDEST_VERSION || vm->version > NEWEST_VERSION)
         warnings_add(
@@ -195,6 +196,7 @@ const struct runtime_ops hotspot_runtime = {
     .name = "jvm",
     .title = "Java",
     .file_names = (const char *const[]){"libjvm.*", NULL},
+    .launchers = (const char *const[]){"java", NULL},
     .role_rules = hotspot_role_rules,
     .detect = detect,
     .destroy = destroy,

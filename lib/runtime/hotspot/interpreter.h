@@ -1,4 +1,4 @@
-/* Frames of the template interpreter on x86-64 (cpu/x86/templateInterpreterGenerator_x86.cpp in OpenJDK). */
+/* Frames of the template interpreter (generate_fixed_frame in OpenJDK builds them). */
 #pragma once
 
 #include "runtime/hotspot/frames.h"

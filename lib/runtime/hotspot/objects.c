@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/common/unicode.h"
+
 enum {
     MAX_FLAGS = 4096,
     MAX_CLASS_DEPTH = 64,
@@ -154,7 +156,9 @@ void oop_string(struct objects *objects, struct vm *vm, uint64_t string, struct 
     if (vm->version < FIRST_WITH_PACKED_ARRAYS)
         data += data % VM_WORD;
     vm->remote.failed |= !is_class(vm, oop_class(objects, vm, array), "[B");
-    uint32_t pending = 0;
-    for (uint64_t at = 0; at < size && at < MAX_STRING * unit && !vm->remote.failed; at += unit)
-        vm_append_utf16(text, &pending, (uint32_t)remote_integer(&vm->remote, data + at, unit));
+    uint16_t units[MAX_STRING];
+    size_t count = (size_t)MIN(size / unit, (uint64_t)MAX_STRING);
+    vm->remote.failed = vm->remote.failed || !memory_read(&vm->remote.memory, data, units, count * unit);
+    if (!vm->remote.failed)
+        unicode_append(text, units, count, (unsigned)unit);
 }

@@ -3,13 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/common/unicode.h"
 
-enum {
-    FIRST_WITHOUT_ZERO_BYTES = 20,
-    HIGH_SURROGATE = 0xd800,
-    LOW_SURROGATE = 0xdc00,
-    SURROGATE_MASK = 0xfc00,
-};
+enum { FIRST_WITHOUT_ZERO_BYTES = 20 };
 
 void vm_refresh(struct vm *vm)
 {
@@ -29,39 +25,27 @@ uint64_t vm_read(struct vm *vm, uint64_t address, struct vm_field field)
     return remote_integer(&vm->remote, address + field.offset, field.size);
 }
 
-void vm_append_utf16(struct text *text, uint32_t *pending, uint32_t unit)
-{
-    uint32_t high = *pending, point = unit;
-    *pending = (unit & SURROGATE_MASK) == HIGH_SURROGATE ? unit : 0;
-    if (*pending)
-        return;
-    if (high && (unit & SURROGATE_MASK) == LOW_SURROGATE)
-        point = 0x10000 + ((high - HIGH_SURROGATE) << 10) + (unit - LOW_SURROGATE);
-    int extra = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    char bytes[4] = {(char)((extra ? 0xff80U >> extra : 0) | point >> 6 * extra)};
-    for (int i = 1; i <= extra; i++)
-        bytes[i] = (char)(0x80 | (point >> 6 * (extra - i) & 0x3f));
-    text_append_printable(text, bytes, (size_t)extra + 1);
-}
-
+/* Class files hold modified UTF-8, which encodes each UTF-16 unit by itself. */
 void vm_symbol(struct vm *vm, uint64_t symbol, struct text *text)
 {
-    size_t length = (uint16_t)VM_GET(vm, symbol, symbol_length);
+    size_t length = (uint16_t)VM_GET(vm, symbol, symbol_length), count = 0;
     AUTO_FREE uint8_t *bytes = xcalloc(length + 1, 1);
+    AUTO_FREE uint16_t *units = xcalloc(length + 1, sizeof *units);
     vm->remote.failed |=
         !length || !memory_read(&vm->remote.memory, symbol + vm->layout.symbol_body.offset, bytes, length);
-    /* Class files hold modified UTF-8, which encodes each UTF-16 unit by itself. */
-    uint32_t pending = 0;
     for (size_t at = 0; at < length && !vm->remote.failed;) {
         uint32_t unit = bytes[at++];
         int extra = (unit >= 0xc0) + (unit >= 0xe0);
-        vm->remote.failed = !unit || unit >= 0xf0 || (unit >= 0x80 && !extra);
+        vm->remote.failed = unit >= 0xf0 || (unit >= 0x80 && !extra);
         for (unit &= 0x7fU >> extra; extra-- && !vm->remote.failed; at++) {
             vm->remote.failed = (bytes[at] & 0xc0) != 0x80;
             unit = unit << 6 | (bytes[at] & 0x3f);
         }
-        vm_append_utf16(text, &pending, unit);
+        vm->remote.failed |= unit < ' ';
+        units[count++] = (uint16_t)unit;
     }
+    if (!vm->remote.failed)
+        unicode_append(text, units, count, sizeof *units);
 }
 
 void vm_pool_symbol(struct vm *vm, uint64_t pool, uint64_t index, struct text *text)

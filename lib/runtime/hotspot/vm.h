@@ -34,5 +34,3 @@ const char *vm_intern(struct vm *vm, const struct text *text);
 
 /* An integer of a CompressedReadStream (share/utilities/unsigned5.hpp). */
 uint32_t vm_unpack(const struct vm *vm, struct reader *stream);
-/* Appends UTF-16 code units, such as a String's, as UTF-8. `pending` starts as 0 and holds half of a pair. */
-void vm_append_utf16(struct text *text, uint32_t *pending, uint32_t unit);
