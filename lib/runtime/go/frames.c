@@ -2,7 +2,13 @@
 
 #include <string.h>
 
-enum { MAX_SITES = 200000, INJECTED_FRAME_SIZE = 16, LONGEST_JUMPER = 32, FAR_AWAY = 1 << 30 };
+enum {
+    MAX_SITES = 200000,
+    INJECTED_FRAME_SIZE = 16,
+    LONGEST_JUMPER = 32,
+    LONGEST_SEARCHED = 8192,
+    FAR_AWAY = 1 << 30
+};
 
 enum function_kind {
     NOT_GO,
@@ -112,6 +118,32 @@ static bool read_word(const struct climb *climb, uint64_t address, uint64_t *val
     return memory_read_word(is_copied ? &copy->memory : climb->query->stack, address, GO_WORD, value);
 }
 
+/*
+ * A blocked thread shows no link register, and Go's system calls have no frame. The caller's own return
+ * address is on top of the stack, though. The call before that names the caller, which may call here in only
+ * one place.
+ */
+static bool infer_link(const struct climb *climb, uint64_t *link)
+{
+    struct go_frames *frames = climb->frames;
+    struct pclntab *table = &frames->table;
+    const struct arch *arch = frames->arch->arch;
+    struct go_function own, caller;
+    uint64_t outer, callee, calls = 0;
+    if (climb->query->in_call || !read_word(climb, climb->sp, &outer) ||
+        !arch->follows_call(&table->file.memory, outer - frames->bias, &callee) ||
+        !pclntab_find(table, callee, &caller) || caller.end - caller.entry > LONGEST_SEARCHED ||
+        !pclntab_find(table, climb->query->registers->pc - frames->bias, &own))
+        return false;
+    for (uint64_t at = caller.entry + table->quantum; at <= caller.end; at += table->quantum) {
+        if (arch->follows_call(&table->file.memory, at, &callee) && callee == own.entry) {
+            *link = at + frames->bias;
+            calls++;
+        }
+    }
+    return calls == 1;
+}
+
 /* Leaves the frame as if its sp were this. */
 static enum own_step leave_at(struct climb *climb, uint64_t sp)
 {
@@ -123,9 +155,10 @@ static enum own_step leave_at(struct climb *climb, uint64_t sp)
     /* crosscall2 saves its registers as a C function would. */
     uint64_t return_slot = go->has_link_register && climb->site.kind != CALLED_BY_C ? sp : end - GO_WORD;
     if (go->has_link_register && !size) {
-        if (!registers_has(own, link))
+        if (registers_has(own, link))
+            caller->pc = own->value[link];
+        else if (!infer_link(climb, &caller->pc))
             return OWN_STEP_NEEDS_REGISTER;
-        caller->pc = own->value[link];
     } else if (!read_word(climb, return_slot, &caller->pc)) {
         return OWN_STEP_FAILED;
     }
