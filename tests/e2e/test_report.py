@@ -73,6 +73,24 @@ def test_version_1_stays_readable():
     assert Folded(report(source, "--from", "0.9", "--to", "1.3", "-t", "main")).total == 8
 
 
+def test_version_2_stays_readable():
+    source = ROOT / "tests/data/version2.unspool"
+    assert report(source, "--lines", "--annotate") == source.with_suffix(".folded").read_text("utf-8")
+    assert report(source, "-f", "tree").startswith("mono Sample.exe\n138 samples in 2.13 s, wall time at 20 Hz\n")
+    assert "waits for monitor Ledger, held by the holder of the ledger (5690)" in unspool("stalls", source).stdout
+
+
+def test_records_and_fields_of_a_later_release_are_passed_over(tmp_path):
+    recording = Recording(version=2)
+    thread = recording.thread("app", 100)
+    recording.sample(5, thread, ["main"])
+    for kind, body in (99, b"\xff" * 300), (2, varint(thread) + b"\0the whole name\0\xff\xff later"):
+        recording.events += b"\6" + varint(kind) + varint(len(body)) + body
+    recording.sample(15, thread, ["main", "work"])
+    source = recording.save(tmp_path / "later.unspool", 20)
+    assert report(source) == "the whole name;main 1\nthe whole name;main;work 1\n"
+
+
 def test_tree(phases):
     assert report(phases, "-f", "tree", "-t", "main") == """app --build
 200 samples in 2.00 s, CPU time at 100 Hz
