@@ -286,7 +286,8 @@ enum expansion runtimes_expand(struct runtimes *runtimes, size_t index, managed_
 {
     const struct unwound_frame *frame = &runtimes->thread->walk->frames.items[index];
     if (is_from_jitdump(frame->identity))
-        return perf_map_expand(runtimes->context.perf_map, frame->identity & OWN_IDENTITY_MASK, frame, frames);
+        return perf_map_expand(runtimes->context.perf_map, frame->identity & OWN_IDENTITY_MASK, frame,
+                               frames);
     struct runtime *runtime = expander_of(runtimes, frame);
     if (!runtime)
         return EXPANSION_NONE;

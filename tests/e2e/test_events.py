@@ -24,7 +24,8 @@ def managed():
 def start_watching(spawn, target, *options, tool=(UNSPOOL,)):
     recorder = spawn(*tool, "record", "-p", target.pid, *options, stderr=subprocess.PIPE)
     # The reader's thread starts before the breakpoints are set, and the sampling thread after.
-    wait_until(lambda: recorder.poll() is not None or len(list(pathlib.Path(f"/proc/{recorder.pid}/task").iterdir())) > 2)
+    tasks = pathlib.Path(f"/proc/{recorder.pid}/task")
+    wait_until(lambda: recorder.poll() is not None or len(list(tasks.iterdir())) > 2)
     assert recorder.poll() is None, recorder.communicate()
     return recorder
 
@@ -85,7 +86,8 @@ def test_a_launched_command_is_watched_from_its_start(spawn, event, options, cal
 
 
 def test_a_program_that_is_run_later_is_said_to_be_watched_late(spawn):
-    recorder = spawn(UNSPOOL, "record", "-e", "counted", "--", "sh", "-c", f"{native()} 5 0; true", stderr=subprocess.PIPE)
+    script = f"{native()} 5 0; true"
+    recorder = spawn(UNSPOOL, "record", "-e", "counted", "--", "sh", "-c", script, stderr=subprocess.PIPE)
     notes = [recorder.stderr.readline() for _ in range(2)]
     assert any(re.search(r"watched from \d+ ms after its start", note) for note in notes), notes
     text, summary = recorder.communicate("\n", timeout=120)
