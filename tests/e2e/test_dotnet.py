@@ -179,9 +179,9 @@ def test_two_loops_in_one_method(start):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("tiered", ["1", "0"])
-def test_no_impossible_chain(start, engine, tiered):
-    process = start("Chains", DOTNET_TieredCompilation=tiered)
+@pytest.mark.parametrize("scene, tiered", [("Chains", "1"), ("Chains", "0"), ("Interrupted", "1")])
+def test_no_impossible_chain(start, engine, scene, tiered):
+    process = start(scene, DOTNET_TieredCompilation=tiered)
     profile = record(engine, "-p", process.pid, "-t", "work", "-r", 1999, "-d", 1)
     graph = dotnet_support.call_graph()
     for stack in profile.stacks:
@@ -190,7 +190,9 @@ def test_no_impossible_chain(start, engine, tiered):
         if numbers and "[truncated]" not in stack:
             assert numbers[0] == 0 and stack.count("Scenes.Chains.Loop()") == 1, stack
     assert profile.count("Scenes.Chains.M39(long)")
-    expect(profile.whole_share() >= 0.995 and profile.share("[unknown]") <= 0.005, profile)
+    # A stack is cut off at a return address that the runtime has replaced.
+    expect(profile.whole_share() >= (0.995 if scene == "Chains" else 0.9), profile)
+    expect(profile.share("[unknown]") <= 0.005, profile)
 
 
 @pytest.mark.sanitized
@@ -272,7 +274,7 @@ def test_a_stall_names_the_lock_and_its_holder(start, spawn, tmp_path):
 def test_an_unknown_version_keeps_to_the_perf_map(start, sdk, tmp_path):
     program = sdk.self_contained(tmp_path)
     library = tmp_path / "libcoreclr.so"
-    library.write_bytes(library.read_bytes().replace(f"@(#)Version {sdk.version}.0".encode()[:14], b"@(#)Version 77"))
+    library.write_bytes(re.sub(rb"@\(#\)Version ...", b"@(#)Version 77.", library.read_bytes()))
     profile = record("-p", start("Lines", [program]).pid, "-t", "work", "-r", 999, "-d", 0.5)
     shutil.rmtree(tmp_path)
     assert profile.summary.count("this is .NET 77, and unspool reads only") == 1

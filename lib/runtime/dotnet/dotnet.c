@@ -141,6 +141,9 @@ static enum expansion expand(struct runtime *runtime, const struct sampled_threa
     const struct unwound_frame *frame = &thread->walk->frames.items[index];
     const struct known_code *code = code_of(dotnet, frame),
                             *callee = index ? code_of(dotnet, frame - 1) : NULL;
+    if (code && !code->name)
+        warnings_add(dotnet->context->options.debug_log, "the .NET code at %#llx has no readable %s",
+                     (unsigned long long)code->block.start, code->block.method ? "metadata" : "MethodDesc");
     if (!code || !code->name)
         return EXPANSION_NONE;
     /* A method calls its own finally block, which is no recursion. */

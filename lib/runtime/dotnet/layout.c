@@ -88,15 +88,16 @@ static uint64_t find_export(const struct region *region, const char *name)
     return object->ops->find_symbol(object, name, &address, &size) ? address + load_bias(region) : 0;
 }
 
-/* 0 where the binary does not say. */
+/* 0 where the binary does not say. From the file, since the loader may not have mapped all of it yet. */
 static unsigned find_version(struct process *process, const struct region *region)
 {
+    struct memory *file = region->module->object->contents, *memory = file ?: &process->memory;
+    uint64_t bias = file ? 0 : load_bias(region);
     vector_for_each (segment, &region->module->object->segments) {
         if (!segment->writable || segment->file_size > MAX_DATA_SIZE)
             continue;
         size_t size = (size_t)segment->file_size;
-        AUTO_FREE char *data =
-            (char *)memory_copy(&process->memory, segment->address + load_bias(region), size);
+        AUTO_FREE char *data = (char *)memory_copy(memory, segment->address + bias, size);
         const char *mark = data ? memmem(data, size, VERSION_MARK, strlen(VERSION_MARK)) : NULL;
         if (mark) {
             data[size - 1] = '\0';

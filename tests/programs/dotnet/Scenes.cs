@@ -283,6 +283,16 @@ public static class Allocation
     public static void Begin() => Program.Work(() => { for (int i = 0; ; i = (i + 1) % kept.Length) kept[i] = new int[1000]; });
 }
 
+// To stop a thread for a collection, the runtime signals it and may replace a return address on its stack.
+public static class Interrupted
+{
+    public static void Begin()
+    {
+        Type.GetType("Scenes.Chains").GetMethod("Begin").Invoke(null, null);
+        Program.Start("collect", () => { for (; ; Thread.Sleep(1)) GC.Collect(0); });
+    }
+}
+
 public static class Faults
 {
     class Cell { public int Value = 1; }
