@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from hang_support import (MONO, MONO_CYCLES, NATIVE, NATIVE_CYCLES, PREFIX, Watcher, check_dump, parse_waiters)
+from hang_support import (MONO, MONO_CYCLES, NATIVE, NATIVE_CYCLES, PREFIX, Watcher, check_dump, parse_waiters,
+                          without_file_locks)
 from harness import NOBODY, UNSPOOL, build, unspool, wait_until
 from mono_support import FIRST_SANITIZED, runtime
 
@@ -95,6 +96,13 @@ def test_mono_owners_and_names(spawn, version):
             assert (thread["name"], thread["full_name"]) == (PREFIX[:15], PREFIX + waiters[thread["id"]][0])
     chosen = dump_of(target, "-t", PREFIX + "slim?")["threads"]
     assert [thread["full_name"] for thread in chosen] == [PREFIX + "slim0", PREFIX + "slim1"]
+
+
+def test_a_core_has_the_same_owners(spawn, tmp_path):
+    target, waiters = plant(spawn, native())
+    subprocess.run(["gcore", "-o", tmp_path / "core", str(target.pid)], check=True, capture_output=True, timeout=300)
+    dump = json.loads(unspool("dump", "--json", "--core", tmp_path / f"core.{target.pid}").stdout)
+    check_dump(dump, *without_file_locks(waiters), NATIVE_CYCLES)
 
 
 @pytest.mark.sanitized

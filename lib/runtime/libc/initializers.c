@@ -8,7 +8,7 @@
 /* From glibc's nptl/pthread_once.c, and libstdc++'s libsupc++/guard.cc. */
 enum { ONCE_STATE_MASK = 3, ONCE_IN_PROGRESS = 1, GUARD_STATE_MASK = 0x101, GUARD_PENDING = 0x100 };
 /* How far past the call that takes a guard the call of the constructor is sought. */
-enum { GUARDED_CODE_SIZE = 512 };
+enum { GUARDED_CODE_SIZE = 512, LONGEST_STUB = 32 };
 
 static bool find_guard(const struct unwound_frame *user, const struct futex_wait *futex,
                        struct lock_wait *wait)
@@ -19,6 +19,26 @@ static bool find_guard(const struct unwound_frame *user, const struct futex_wait
                                .address = futex->address,
                                .notes = {is_known ? OWNER_OF_GUARD : OWNER_NONE, user->pc,
                                          is_known ? MIN(function.end, user->pc + GUARDED_CODE_SIZE) : 0}};
+    return true;
+}
+
+static bool find_once(struct libc *libc, const struct unwound_frame *frame, const struct futex_wait *futex,
+                      struct lock_wait *wait)
+{
+    struct code_range function;
+    if ((futex->value & ONCE_STATE_MASK) != ONCE_IN_PROGRESS || !libc_function_bounds(frame, &function))
+        return false;
+    /* Thumb code makes its system calls through a stub. */
+    if (function.end - function.start <= LONGEST_STUB && !libc_function_bounds(++frame, &function))
+        return false;
+    /* No other inner function of the library waits so. */
+    enum blocking_function name = libc_function_of(&libc->symbols, frame);
+    if (name != FUNCTION_ONCE &&
+        !(name == FUNCTION_NAMELESS && is_c_library(frame->module) && futex->is_private))
+        return false;
+    *wait = (struct lock_wait){.kind = "once",
+                               .address = futex->address,
+                               .notes = {OWNER_OF_ONCE, function.start, function.end, frame->pc}};
     return true;
 }
 
@@ -33,15 +53,7 @@ bool initializer_find_wait(struct libc *libc, const struct sampled_thread *threa
         return (futex->value & GUARD_STATE_MASK) == GUARD_PENDING &&
                libc_function_of(&libc->symbols, &frames[1]) == FUNCTION_GUARD &&
                find_guard(&frames[2], futex, wait);
-    /* No other inner function that a program's call leads straight to waits so. */
-    bool is_once = leaf == FUNCTION_ONCE || (leaf == FUNCTION_NAMELESS && is_c_library(frames->module) &&
-                                             futex->is_private && futex->value == ONCE_IN_PROGRESS);
-    struct code_range function;
-    if (!is_once || !libc_function_bounds(frames, &function))
-        return false;
-    *wait = (struct lock_wait){
-        .kind = "once", .address = futex->address, .notes = {OWNER_OF_ONCE, function.start, function.end}};
-    return true;
+    return find_once(libc, frames, futex, wait);
 }
 
 static bool frame_has_word(struct process *process, const struct seen_frame *frame, uint64_t wanted)
@@ -61,11 +73,11 @@ static int32_t find_runner(struct libc *libc, const struct lock_wait *wait, bool
     int32_t runner = OWNER_UNKNOWN;
     map_for_each (entry, wait->stacks) {
         const struct seen_stack *stack = map_pointer(entry);
-        /* Those that wait for a once have its function as their leaf. */
-        for (size_t i = is_once; i + 1 < stack->frames.count; i++) {
+        for (size_t i = 0; i + 1 < stack->frames.count; i++) {
             const struct seen_frame *frame = &stack->frames.items[i];
             /* All onces share the function. Its frame has a clean-up handler that points to this one. */
             if (frame->pc <= wait->notes[NOTE_FIRST] || frame->pc >= wait->notes[NOTE_SECOND] ||
+                frame->pc == wait->notes[NOTE_WAITING_PC] ||
                 (is_once && !frame_has_word(libc->process, frame, wait->address)))
                 continue;
             if (runner)

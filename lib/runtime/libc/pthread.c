@@ -149,10 +149,10 @@ static bool is_semaphore(struct process *process, const struct futex_wait *futex
 {
     enum { SHARED_FLAG = 128 };
     bool is_wide = process->arch->word_size == 8;
-    uint32_t words[3];
+    uint32_t words[4];
     return futex->operation == FUTEX_OP_WAIT_BITSET && futex->value <= 1 &&
            memory_read(&process->memory, futex->address, words, sizeof words) &&
-           is_thread_id(words[is_wide ? 1 : 2]) &&
+           is_thread_id(words[is_wide ? 1 : 3]) &&
            words[is_wide ? 2 : 1] == (futex->is_private ? 0 : SHARED_FLAG);
 }
 

@@ -13,7 +13,7 @@ struct libc {
 };
 
 /* A wait's first note says how its owner is found; the rest depend on that. */
-enum { NOTE_METHOD, NOTE_FIRST, NOTE_SECOND };
+enum { NOTE_METHOD, NOTE_FIRST, NOTE_SECOND, NOTE_WAITING_PC };
 
 enum owner_method {
     OWNER_NONE,
