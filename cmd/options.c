@@ -153,10 +153,20 @@ static struct error *parse_pid(const char *text, int32_t *pid)
     return NULL;
 }
 
+static bool is_one_name(const char *text)
+{
+    int32_t pid;
+    struct error *error = target_find_by_name(text, runtime_is_launcher, &pid);
+    bool is_found = !error;
+    error_destroy(error);
+    return is_found;
+}
+
 static struct error *add_pids(const char *list, struct options *options)
 {
-    for (const char *item = list;; item += strcspn(item, ",") + 1) {
-        AUTO_FREE char *word = xstrndup(item, strcspn(item, ","));
+    const char *separator = strchr(list, ',') && is_one_name(list) ? "" : ",";
+    for (const char *item = list;; item += strcspn(item, separator) + 1) {
+        AUTO_FREE char *word = xstrndup(item, strcspn(item, separator));
         int32_t pid = 0;
         TRY(parse_pid(word, &pid));
         if (options->pid && pid != options->pid)

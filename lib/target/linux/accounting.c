@@ -17,11 +17,21 @@ static struct traced_process *parent_of(const struct linux_target *target,
     return map_get_pointer(&target->processes_by_pid, (uint64_t)traced->parent);
 }
 
+/* A lasting process that has not worked much shares only with forks of one program, such as a server's pool.
+ */
+static bool stands_alone(const struct linux_target *target, const struct traced_process *traced)
+{
+    if (traced->is_root || traced->accounts.is_established)
+        return true;
+    const struct traced_process *parent = parent_of(target, traced);
+    return !parent || (!traced->was_born_meanwhile && parent->image != traced->image);
+}
+
 static struct cpu_account *shared_account(const struct linux_target *target, struct traced_process *traced,
                                           bool is_for_children)
 {
     for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
-        if (traced->is_root || traced->accounts.is_established || !parent_of(target, traced))
+        if (stands_alone(target, traced))
             break;
         traced = parent_of(target, traced);
         is_for_children = true;
@@ -209,7 +219,7 @@ static uint64_t largest_weight(struct linux_target *target, struct thread *threa
 {
     if (thread->has_own_account)
         return UINT32_MAX;
-    if (thread->traced->is_root || thread->traced->accounts.is_established)
+    if (stands_alone(target, thread->traced))
         return 3 * worth;
     /* No sample sees an exec or an exit, and the kernel takes them for user time in a life under one tick. */
     return worth + (place != PLACE_KERNEL && account_of(target, thread)->payments % 8 == 0);

@@ -40,7 +40,6 @@ struct traced_process *traced_process_create(struct linux_target *target, int32_
     uint64_t age = clock_read(CLOCK_BOOTTIME) - (uint64_t)procfs_ticks_to_time(traced->process.start_ticks);
     traced->was_born_meanwhile =
         launched || (target->tick > 1 && age < clock_now() - target->first_tick_time + CPU_CLOCK_STEP);
-    traced->accounts.is_established = !traced->was_born_meanwhile;
     target->first = target->first ?: traced;
     vector_push(&target->processes, traced);
     map_put_pointer(&target->processes_by_pid, (uint64_t)pid, traced);

@@ -212,8 +212,9 @@ static void take_sample(struct linux_target *target, struct thread *thread, cons
     perf->samples++;
     perf->period_uses++;
     perf->sample_time = sample->time;
-    target->statistics.lost_samples += sample->lost;
-    if (sample->lost) {
+    /* A short first period repeats until its sample is collected, and those repeats are not wanted. */
+    if (sample->lost && thread->has_own_account) {
+        target->statistics.lost_samples += sample->lost;
         perf->clock = sample->clock - perf->event.settings.period;
         thread->cause = UNSAMPLED_LATE;
     }
