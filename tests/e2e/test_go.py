@@ -159,7 +159,8 @@ def test_go_compiler_is_whole_and_named(version, engine, tmp_path):
         re.sub(r"\bm(\d+)\b", rf"m\1x{copy}", line) + "\n"
         for copy in range(10) for line in source.split("\n") if line.startswith("func m") and "main()" not in line))
     compiler = go(version, "env", "GOTOOLDIR").strip() + "/compile"
-    profile = record(engine, "-r", 997, "--", compiler, "-p", "main", "-o", tmp_path / "big.o", tmp_path / "big.go")
+    profile = record(engine, "-r", 997, "--", compiler, "-p", "main", "-o", tmp_path / "big.o", tmp_path / "big.go",
+                     env={**os.environ, "GOGC": "50"})
     assert profile.count("cmd/compile/internal/ssa.Compile")
     expect(profile.share(is_whole_and_named) >= 0.995, profile)
     expect(float(re.search(r"([\d.]+)% GC", profile.summary)[1]) > 1, profile.summary)

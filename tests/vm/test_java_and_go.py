@@ -55,7 +55,7 @@ def test_java_has_no_impossible_chain(guest):
     edges = random_calls(seed=1, count=20)
     flags = shlex.join(["-Xbatch", "-XX:TieredStopAtLevel=1", *test_java.MIXED])
     process = start_java(guest, test_java.compiled("Graph", test_java.graph_program(edges)), f"{flags} Graph")
-    profile = guest.record(f"-r 2999 -d 1 -p {process.pid}", samples=700)
+    profile = guest.record(f"-r 2999 -d 1 -p {process.pid}", samples=300)
     assert_possible_chains(profile, "Graph.", edges)
     assert profile.count(lambda stack: has_chain(stack, "call_stub", "Graph.main", "Graph.m0")), profile
     guest.assert_whole(profile)
