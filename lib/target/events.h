@@ -26,4 +26,4 @@ struct event_options {
 /* Attaches where there is no launch. Where breakpoints cannot be had, the error says what would allow them.
  */
 struct error *event_target_open(const struct target_options *options, const struct event_options *events,
-                                int32_t pid, const struct launch *launch, struct target **target);
+                                int32_t pid, const struct launch *launch, struct target **result);

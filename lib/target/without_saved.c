@@ -7,23 +7,23 @@ static struct error *refuse(void)
 }
 
 struct error *core_target_open(const struct target_options *options, const char *path,
-                               const struct debug_search *search, struct target **target)
+                               const struct debug_search *search, struct target **result)
 {
-    (void)options, (void)path, (void)search, (void)target;
+    (void)options, (void)path, (void)search, (void)result;
     return refuse();
 }
 
 struct error *replay_target_open(const struct target_options *options, const char *path,
-                                 const struct debug_search *search, struct target **target)
+                                 const struct debug_search *search, struct target **result)
 {
-    (void)options, (void)path, (void)search, (void)target;
+    (void)options, (void)path, (void)search, (void)result;
     return refuse();
 }
 
 struct error *replay_recorder_create(const char *path, struct target_listener *listener,
-                                     struct replay_recorder **recorder)
+                                     struct replay_recorder **result)
 {
-    (void)path, (void)listener, (void)recorder;
+    (void)path, (void)listener, (void)result;
     return refuse();
 }
 

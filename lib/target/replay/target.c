@@ -278,10 +278,9 @@ static struct error *load(struct replay *replay, const char *path)
         return error_create("it is no file that can be read");
     if (status.st_size > MAX_REPLAY_SIZE)
         return error_create("it has over %d MiB; save a shorter run", MAX_REPLAY_SIZE >> 20);
-    FILE *stream = fdopen(fd, "r");
+    FILE *stream = fdopen(dup(fd), "r");
     if (!stream)
         return error_from_errno(errno, "cannot read it");
-    fd = -1;
     struct error *error = read_lines(stream, replay);
     fclose(stream);
     return error;
