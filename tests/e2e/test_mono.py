@@ -46,7 +46,8 @@ def take_map(pid):
 @functools.cache
 def aot_symbols(version):
     images = [path for name in ("mscorlib.dll.so", "mcs.exe.so") for path in aot_folder(version).glob(name)]
-    return {plain(line.split()[-1]) for line in subprocess.check_output(["nm", *images], text=True).splitlines() if line}
+    listing = subprocess.check_output(["nm", *images], text=True)
+    return {plain(line.split()[-1]) for line in listing.splitlines() if line}
 
 
 def embedding_flags():

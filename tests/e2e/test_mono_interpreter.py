@@ -1,18 +1,22 @@
 """Methods that Mono's interpreter runs."""
+import os
 import re
+import shutil
+import subprocess
 
 import pytest
 
 from harness import build, has_chain, record, wait_until
-from mono_support import FIRST_SANITIZED, VERSIONS, dumped_threads, is_whole, runtime, sample_until, shares_of_time
+from mono_support import (FIRST_SANITIZED, MSCORLIB, VERSIONS, dumped_threads, is_whole, runtime, sample_until,
+                          shares_of_time)
 from policy import expect
-from tools import ALL_VERSIONS
+from tools import ALL_VERSIONS, cached_folder
 
 CALLEES = {
-    None: {"Main"}, "Main": {"Mix", "Once", "Thrice"}, "Mix": {"AFirst", "BFirst", "Catch", "Sort"},
+    None: {"Main"}, "Main": {"Mix", "Find", "Once", "Thrice"}, "Mix": {"AFirst", "BFirst", "Catch", "Sort"},
     "AFirst": {"ASecond"}, "ASecond": {"AThird"}, "BFirst": {"BSecond"}, "BSecond": {".ctor"}, ".ctor": {"BThird"},
     "Catch": {"Guard"}, "Guard": {"Throw", "Cleanup"}, "Cleanup": {"Burn"}, "Sort": {"Compare"}, "Compare": {"Burn"},
-    "Once": {"Burn"}, "Thrice": {"Burn"},
+    "Once": {"Burn"}, "Thrice": {"Burn"}, "Find": {"Test"}, "Test": {"Burn"},
     # A finally block runs on top of the thrower.
     "Throw": {"Guard"},
 }
@@ -29,8 +33,8 @@ def methods_of(stack):
 def check_chains(profile):
     for stack in filter(is_whole, profile.stacks):
         methods = methods_of(stack)
-        assert methods and all(callee in CALLEES.get(caller, ()) for caller, callee in zip([None, *methods], methods)), \
-            stack
+        calls = zip([None, *methods], methods)
+        assert methods and all(callee in CALLEES.get(caller, ()) for caller, callee in calls), stack
     assert profile.share(is_whole) >= 0.99, profile
 
 
@@ -58,6 +62,21 @@ def test_compiled_and_interpreted_methods_call_each_other(spawn, version):
     profile = sample_until(target, 200)
     check_chains(profile)
     expect(profile.count(lambda stack: has_chain(methods_of(stack), "BSecond", ".ctor", "BThird")), profile)
+
+
+if ALL_VERSIONS:
+    def test_an_aot_library_calls_back_into_the_interpreter(spawn):
+        with cached_folder("full-aot-interp-6.8") as (folder, is_new):
+            environment = {**os.environ, "MONO_PATH": str(folder)}
+            if is_new:
+                folder.mkdir()
+                subprocess.run(["mono", "--aot=full,interp", shutil.copy(MSCORLIB, folder)], env=environment,
+                               check=True, stdout=subprocess.DEVNULL)
+        target = spawn("mono", "--full-aot-interp", chains(), "find", env=environment, ready=True)
+        profile = sample_until(target, 200)
+        check_chains(profile)
+        testing = [";".join(stack) for stack in profile.stacks if "Test" in methods_of(stack)]
+        assert testing and all(re.search("Chains:Find .*System.Array:FindIndex<.*Chains:Test ", s) for s in testing)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

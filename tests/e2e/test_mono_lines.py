@@ -56,6 +56,12 @@ def test_each_caller_has_the_line_that_mono_prints(spawn, tmp_path, compiled, ve
     check_calls(sample_until(target, 5, "--lines", duration=0.1), calls)
 
 
+def test_the_debuggers_fuller_sequence_points_give_the_same_lines(spawn, tmp_path, compiled):
+    program, calls = compiled("mdb", tmp_path)
+    target = spawn("mono", program, "spin", env={**os.environ, "MONO_DEBUG": "gen-seq-points"}, ready=True)
+    check_calls(sample_until(target, 5, "--lines", duration=0.1), calls)
+
+
 def test_an_ordinary_user_has_lines(spawn, public_path, compiled):
     program, calls = compiled("mdb", public_path)
     target = spawn(*NOBODY, "mono", program, "spin", ready=True)

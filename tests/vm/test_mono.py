@@ -1,12 +1,15 @@
 """Debian's Mono, unmodified."""
 import json
 import re
+import subprocess
 
 import pytest
 
-from aot import install_aot
-from harness import has_chain
-from mono_support import check_against_printed_statistics
+from aot import compile_ahead, install_aot
+from harness import PROGRAMS, has_chain
+from machine import root_folder
+from mono_support import check_against_printed_statistics, check_calls, check_kept_objects
+from policy import expect
 
 CALLERS = {"Main": {None}, "Idle": {None}, "Sort": {"Main"}, "Allocate": {"Main"}, "Fail": {"Main", "Fail"},
            "Compare": {"Sort"}, "Fib": {"Compare", "Fail", "Fib"}}
@@ -38,7 +41,7 @@ def test_launch_with_start_up(guest):
     guest.assert_whole(profile)
     check_mixed_stacks(profile)
     assert profile.count(lambda stack: stack[0] == "mono" and not methods_of(stack)) > 0, profile
-    assert profile.count("mini_method_compile"), "the stripped runtime's compiler was not recognised"
+    expect(profile.count("mini_method_compile"), "the stripped runtime's compiler was not recognised")
 
 
 @pytest.mark.parametrize("engine", [
@@ -69,7 +72,37 @@ def test_aot_code(guest):
     profile = guest.record(f"--engine=ptrace -t main -r 999 -d 0.6 -p {process.pid}", 100)
     guest.assert_whole(profile)
     check_mixed_stacks(profile)
-    assert profile.share("Mixed:Fib (int)") > 0.3, profile
+    expect(profile.share("Mixed:Fib (int)") > 0.3, profile)
+
+
+@pytest.mark.parametrize("is_aot", [False, True], ids=["jit", "aot"])
+def test_each_caller_has_the_line_that_mono_prints(guest, is_aot):
+    folder = guest.machine.scratch / f"lines-{is_aot}"
+    folder.mkdir()
+    program = folder / "Lines.exe"
+    subprocess.run(["mcs", "-debug", "-optimize+", f"-out:{program}", PROGRAMS / "mono/Lines.cs"], check=True)
+    printed = subprocess.check_output(["mono", "--debug", program, "trace"], text=True)
+    if is_aot:
+        compile_ahead(program, guest.architecture, root_folder(guest.architecture) / "tree/usr/lib/mono/4.5")
+    guest.shell(f"cp -r {guest.machine.path_of(folder)} /tmp/")
+    process = guest.start(f"mono /tmp/{folder.name}/Lines.exe spin")
+    assert ("Lines.exe.so" in guest.shell(f"cat /proc/{process.pid}/maps").stdout) == is_aot
+    profile = guest.record(f"--engine=ptrace --lines -t main -d 0.3 -p {process.pid}", 3)
+    check_calls(profile, [tuple(line.split()) for line in printed.splitlines()][::-1])
+
+
+@pytest.mark.only("arm64", "armhf")
+def test_interpreted_methods(guest):
+    process = guest.start(f"mono --interpreter {guest.build('Mixed.cs').path}")
+    profile = guest.record(f"--engine=ptrace -t main -r 499 -d 0.6 -p {process.pid}", 60)
+    guest.assert_whole(profile)
+    check_mixed_stacks(profile)
+
+
+def test_the_heap_is_counted(guest):
+    program = guest.build("../../programs/mono/Heap.cs")
+    result = guest.unspool(f"mono-stats --heap --json -- mono {program.path} 1000 </dev/null")
+    check_kept_objects(json.loads(result.stdout), 1000, 8 if guest.architecture == "arm64" else 4)
 
 
 def test_mono_stats_are_those_that_mono_prints(guest):

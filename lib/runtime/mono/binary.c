@@ -87,7 +87,7 @@ static bool search_piece(void *context, const uint8_t *bytes, size_t size, uint6
 
 void mono_binary_search(const struct mono_binary *binary, struct mono_constant *constants, size_t count)
 {
-    struct search search = {constants, count};
+    struct search search = {.constants = constants, .count = count};
     const struct object *object = binary->module->object;
     /* They are all in one segment, which is the last that is not writable or comes soon before it. */
     for (size_t i = object->segments.count; i-- > 0 && !search.found;) {

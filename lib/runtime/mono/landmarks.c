@@ -26,8 +26,8 @@ static bool find_function(const struct mono_binary *binary, uint64_t address, st
     struct object *object = binary->module->object;
     if (!object->ops->find_function(object, address - binary->bias, function))
         return false;
-    *function = (struct code_range){(function->start & ~object->arch->mode_bits) + binary->bias,
-                                    function->end + binary->bias};
+    *function = (struct code_range){.start = (function->start & ~object->arch->mode_bits) + binary->bias,
+                                    .end = function->end + binary->bias};
     return true;
 }
 

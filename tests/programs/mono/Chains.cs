@@ -36,6 +36,10 @@ static class Chains {
     [MethodImpl(Whole)] static void Once() { Burn(10000); }
     [MethodImpl(Whole)] static void Thrice() { Burn(30000); }
 
+    static readonly Predicate<string> test = Test;
+    static bool Test(string item) { Burn(100); return false; }
+    [MethodImpl(Whole)] static void Find() { sink += Array.FindIndex(new string[100], test); }
+
     [MethodImpl(Whole)]
     static void Deep(int depth) {
         if (depth > 0) {
@@ -58,10 +62,12 @@ static class Chains {
     static void Main(string[] arguments) {
         if (arguments[0] == "deep")
             Deep(int.Parse(arguments[1]));
-        bool mixes = arguments[0] == "mix";
+        bool mixes = arguments[0] == "mix", finds = arguments[0] == "find";
         for (bool isFirst = true;; isFirst = false) {
             if (mixes) {
                 Mix();
+            } else if (finds) {
+                Find();
             } else {
                 Once();
                 Thrice();

@@ -31,16 +31,16 @@ static bool match_helper(const uint32_t *words, struct mono_stub *stub)
     enum { MAX_MOVES = 8 };
     size_t next = 1;
     if (words[0] == 0xa9ab7bfdU && words[2] == 0xa90107a0U && words[3] == 0xa9020fa2U) { /* Saves x0 to x3. */
-        *stub = (struct mono_stub){MONO_STUB_THROW, 256};
+        *stub = (struct mono_stub){.kind = MONO_STUB_THROW, .size = 256};
     } else if (words[0] == 0xa9aa7bfdU && words[2] == 0xf900aba0U) { /* Saves the context's address. */
-        *stub = (struct mono_stub){MONO_STUB_CALL_FILTER, 512};
+        *stub = (struct mono_stub){.kind = MONO_STUB_CALL_FILTER, .size = 512};
     } else if (words[0] == 0xaa0003f0U && words[1] == 0xf9418611U) { /* Loads its has_fregs. */
-        *stub = (struct mono_stub){MONO_STUB_RESTORE_CONTEXT, 256};
+        *stub = (struct mono_stub){.kind = MONO_STUB_RESTORE_CONTEXT, .size = 256};
     } else if (words[0] == 0xf9400810U) { /* Loads the delegate's method, and moves the arguments. */
         while (next <= MAX_MOVES &&
                (words[next] == 0xf9401000U || (words[next] & 0xffe0ffe0U) == 0xaa0003e0U))
             next++;
-        *stub = (struct mono_stub){MONO_STUB_DELEGATE, (uint32_t)next * 4 + 4};
+        *stub = (struct mono_stub){.kind = MONO_STUB_DELEGATE, .size = (uint32_t)next * 4 + 4};
         return words[next] == BR_IP0;
     } else {
         return false;
@@ -61,15 +61,16 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     if (first != IP0) {
         if (read_constant(words, &next, &value) != IP0 || words[next] != BR_IP0)
             return false;
-        *stub = (struct mono_stub){first == IP1 ? MONO_STUB_SPECIFIC : MONO_STUB_STATIC_RGCTX,
-                                   (uint32_t)next * 4 + 4, value};
+        *stub = (struct mono_stub){.kind = first == IP1 ? MONO_STUB_SPECIFIC : MONO_STUB_STATIC_RGCTX,
+                                   .size = (uint32_t)next * 4 + 4,
+                                   .target = value};
     } else if (words[next] == ADD_X0_16 && words[next + 1] == BR_IP0) {
-        *stub = (struct mono_stub){MONO_STUB_UNBOX, (uint32_t)next * 4 + 8};
+        *stub = (struct mono_stub){.kind = MONO_STUB_UNBOX, .size = (uint32_t)next * 4 + 8};
     } else if ((words[next] & 0xfffffc1fU) == 0xeb10001fU ||                /* cmp with ip0; b.ne */
                (words[next] == 0xf9400210U && words[next + 1] == BR_IP0)) { /* ldr ip0, [ip0]; br ip0 */
-        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 8};
+        *stub = (struct mono_stub){.kind = MONO_STUB_IMT, .size = (uint32_t)next * 4 + 8};
     } else {
-        *stub = (struct mono_stub){MONO_STUB_IMT, (uint32_t)next * 4 + 4};
+        *stub = (struct mono_stub){.kind = MONO_STUB_IMT, .size = (uint32_t)next * 4 + 4};
         return words[next] == BR_IP0;
     }
     return true;

@@ -17,10 +17,10 @@ static bool match_specific(const uint32_t *words, uint64_t address, struct mono_
 {
     if (words[1] >> 24 == 0xeb) { /* bl */
         uint32_t target = (uint32_t)(address + 12 + (uint64_t)sign_extend(words[1], 24) * 4);
-        *stub = (struct mono_stub){MONO_STUB_SPECIFIC, 12, target};
+        *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC, .size = 12, .target = target};
         return true;
     }
-    *stub = (struct mono_stub){MONO_STUB_SPECIFIC, 24, words[5]};
+    *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC, .size = 24, .target = words[5]};
     return words[1] == 0xe59f1008U; /* ldr r1, [pc, #8] */
 }
 
@@ -32,14 +32,14 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     if (words[0] == PUSH_ALL)
         return match_specific(words, address, stub);
     if (words[0] == 0xe59fc004U && words[1] == ADD_R0_8)
-        *stub = (struct mono_stub){MONO_STUB_UNBOX, 16};
+        *stub = (struct mono_stub){.kind = MONO_STUB_UNBOX, .size = 16};
     else if ((words[0] & 0xffff0fffU) == 0xe59f0000U && words[1] == LDR_PC_NEXT)
-        *stub = (struct mono_stub){MONO_STUB_STATIC_RGCTX, 16};
+        *stub = (struct mono_stub){.kind = MONO_STUB_STATIC_RGCTX, .size = 16};
     else if (words[0] == PUSH_R0_R1 || words[0] == PUSH_R0_R1_IP_PC)
-        *stub = (struct mono_stub){MONO_STUB_IMT};
+        *stub = (struct mono_stub){.kind = MONO_STUB_IMT};
     else if (words[0] == 0xe1a0c00dU && words[1] == 0xe92d5ff0U && words[2] == 0xe24dd008U &&
              words[3] == 0xe590c000U)
-        *stub = (struct mono_stub){MONO_STUB_CALL_FILTER, 44};
+        *stub = (struct mono_stub){.kind = MONO_STUB_CALL_FILTER, .size = 44};
     else
         return false;
     return true;

@@ -28,7 +28,8 @@ static bool match_specific(const uint8_t *bytes, uint64_t address, struct mono_s
     } else if (bytes[0] != CALL) {
         return false;
     }
-    *stub = (struct mono_stub){MONO_STUB_SPECIFIC, call_size + 1 + bytes[call_size], target};
+    *stub = (struct mono_stub){
+        .kind = MONO_STUB_SPECIFIC, .size = call_size + 1 + bytes[call_size], .target = target};
     return bytes[call_size] == 4 || bytes[call_size] == 8;
 }
 
@@ -37,7 +38,7 @@ static bool match_constant(const uint8_t *bytes, struct mono_stub *stub)
 {
     if ((bytes[0] != 0x41 && bytes[0] != 0x49) || (bytes[1] != 0xba && bytes[1] != 0xbb))
         return false;
-    *stub = (struct mono_stub){bytes[1] == 0xba ? MONO_STUB_STATIC_RGCTX : MONO_STUB_IMT};
+    *stub = (struct mono_stub){.kind = bytes[1] == 0xba ? MONO_STUB_STATIC_RGCTX : MONO_STUB_IMT};
     return true;
 }
 
@@ -46,13 +47,13 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     if (match_specific(bytes, address, stub))
         return true;
     if (BEGINS(bytes, "\x55\x48\x8b\xec\x53\x55\x41\x54\x41\x55\x41\x56\x41\x57\x55"))
-        *stub = (struct mono_stub){MONO_STUB_CALL_FILTER, 71};
+        *stub = (struct mono_stub){.kind = MONO_STUB_CALL_FILTER, .size = 71};
     else if (BEGINS(bytes, "\x4c\x8b\xdf\x49\x8b\x03\x49\x8b\x4b\x08"))
-        *stub = (struct mono_stub){MONO_STUB_RESTORE_CONTEXT, 63};
+        *stub = (struct mono_stub){.kind = MONO_STUB_RESTORE_CONTEXT, .size = 63};
     else if (BEGINS(bytes, "\x48\x83\xc7\x10")) /* add rdi, 16 */
-        *stub = (struct mono_stub){MONO_STUB_UNBOX};
+        *stub = (struct mono_stub){.kind = MONO_STUB_UNBOX};
     else if (BEGINS(bytes, "\x49\x81\xfa") || BEGINS(bytes, "\x49\x83\xfa")) /* cmp r10 */
-        *stub = (struct mono_stub){MONO_STUB_IMT};
+        *stub = (struct mono_stub){.kind = MONO_STUB_IMT};
     else
         return match_constant(bytes, stub);
     return true;

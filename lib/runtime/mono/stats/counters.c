@@ -5,6 +5,8 @@
 #include "base/reader.h"
 
 enum { MAX_COUNTERS = 4096 };
+/* MonoCounter, in words (mono/utils/mono-counters.c). */
+enum { NODE_NEXT, NODE_NAME, NODE_ADDRESS, NODE_TYPE, NODE_SIZE };
 
 /* From mono/utils/mono-counters.h, which is public. */
 enum counter_type {
@@ -39,14 +41,14 @@ void mono_counters_locate(struct mono_counters *counters, const struct mono_bina
             counters->head = counters->link = accessor.loads[i].where;
 }
 
-/* A node has the next, a name, an address, a type and a size. False where it is no such thing. */
+/* False where it is no counter. */
 static bool add_counter(struct mono_counters *counters, struct remote *remote, uint64_t node)
 {
     AUTO_TEXT name = {0};
-    remote_name(remote, remote_pointer(remote, node + remote->word), &name);
-    uint64_t address = remote_pointer(remote, node + 2 * remote->word);
-    uint32_t flags = remote_u32(remote, node + 3 * remote->word), type = flags & TYPE_MASK;
-    uint64_t size = remote_pointer(remote, node + 4 * remote->word);
+    remote_name(remote, remote_pointer(remote, node + NODE_NAME * remote->word), &name);
+    uint64_t address = remote_pointer(remote, node + NODE_ADDRESS * remote->word);
+    uint32_t flags = remote_u32(remote, node + NODE_TYPE * remote->word), type = flags & TYPE_MASK;
+    uint64_t size = remote_pointer(remote, node + NODE_SIZE * remote->word);
     if (remote->failed || !name.length || type > TYPE_INTERVAL)
         return false;
     if ((flags & TYPE_CALLBACK) || type == TYPE_STRING)

@@ -159,8 +159,9 @@ static void read_pools(struct mono_monitor *monitor)
     bool is_sane = true;
     remote_refresh(remote);
     for (unsigned pool = 0; pool < AOT_POOL_COUNT; pool++) {
-        pools[pool] = (struct mono_pool){remote_u32(remote, monitor->pools.used + 4 * pool),
-                                         remote_u32(remote, monitor->pools.limits + 4 * pool)};
+        pools[pool] =
+            (struct mono_pool){.used = remote_u32(remote, monitor->pools.used + sizeof(uint32_t) * pool),
+                               .limit = remote_u32(remote, monitor->pools.limits + sizeof(uint32_t) * pool)};
         is_sane &= pools[pool].used <= pools[pool].limit;
     }
     if (!is_sane || remote->failed)

@@ -68,7 +68,7 @@ static bool count_listed(void *context, const struct jit_info *info)
 {
     struct tally *tally = context;
     struct mono_reader *reader = tally->reader;
-    vector_push(&tally->listed, {info->start, info->end});
+    vector_push(&tally->listed, {.start = info->start, .end = info->end});
     if (!(info->flags & JIT_INFO_TRAMPOLINE))
         return true;
     AUTO_FREE char *name = jit_info_trampoline_name(&reader->tables, info);
@@ -146,7 +146,8 @@ static int compare_types(const void *left, const void *right)
 bool trampolines_count(struct mono_reader *reader, struct space *space, const struct aot_pools *pools,
                        trampoline_count_vector *counts)
 {
-    struct tally tally = {reader, space, mono_arch_for(reader->arch), counts};
+    struct tally tally = {
+        .reader = reader, .space = space, .arch = mono_arch_for(reader->arch), .counts = counts};
     remote_refresh(&reader->remote);
     bool whole = jit_tables_visit(&reader->tables, count_listed, &tally);
     vector_sort(&tally.listed, compare_leading_key);
