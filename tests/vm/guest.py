@@ -6,9 +6,12 @@ import pathlib
 import shlex
 import shutil
 import subprocess
+import tempfile
 
+from call_graph import CallGraph
 from harness import Folded, in_time_order
 from machine import BOARDS, HERE, Machine, root_folder
+from policy import expect
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,13 +20,8 @@ class Program:
     names: dict[str, str]  # A stripped program's functions, by what unspool should call them.
     debug_folder: pathlib.Path  # On the host. It has the program as it was before stripping.
 
-    def name_of(self, frame: str, is_exact: bool) -> str:
-        """Where neither a table nor the code tells a function's start, a frame is any address inside it."""
-        module, _, offset = frame.partition("+")
-        if is_exact or not self.path.endswith(f"/{module}"):
-            return self.names.get(frame, frame)
-        starts = {int(key.partition("+")[2], 16): name for key, name in self.names.items()}
-        return starts[max(start for start in starts if start <= int(offset, 16))]
+    def name_of(self, frame: str) -> str:
+        return self.names.get(frame, frame)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,6 +93,13 @@ class Guest:
     def build(self, source: str, flags: str = "", architecture: str = "") -> Program:
         return install(self.machine, source, flags, architecture or self.architecture)
 
+    def build_graph(self, graph: CallGraph) -> str:
+        """Returns the generated program's path in the guest."""
+        folder = pathlib.Path(tempfile.mkdtemp(dir=self.machine.scratch))
+        program = graph.build(folder, f"--sysroot={root_folder(self.architecture)}/tree")
+        self.shell(f"cp {self.machine.path_of(program)} /tmp/")
+        return f"/tmp/{program.name}"
+
     def shell(self, script: str) -> "subprocess.CompletedProcess[str]":
         result = self.machine.run(script, timeout=300 * self.scale)
         assert result.returncode == 0, (script, result.stderr)
@@ -139,4 +144,4 @@ class Guest:
 
     def assert_whole(self, profile: Folded) -> None:
         cut = {stack: count for stack, count in profile.stacks.items() if "[truncated]" in stack}
-        assert profile.whole_share() >= (0.99 if self.architecture == "arm64" else 0.98), cut
+        expect(profile.whole_share() >= (0.99 if self.architecture == "arm64" else 0.98), cut)

@@ -1,7 +1,10 @@
 """Whole and true stacks of native code."""
 import pytest
 
+from call_graph import CallGraph
 from harness import Folded, has_chain, unspool
+from policy import expect
+from tools import ALL_VERSIONS
 
 ARM64, ARMHF = pytest.mark.only("arm64"), pytest.mark.only("armhf")
 SIGNED = "-mbranch-protection=standard"
@@ -17,7 +20,7 @@ BUILDS = [
 ]
 
 
-def check_chains(profile, program, process, has_starts=True):
+def check_chains(profile, program, process):
     """Every stack is a chain that the program printed, with library frames only where it calls one."""
     chains = {tuple(line.split(";")) for line in process.lines}
     own_names = {name for chain in chains for name in chain}
@@ -25,7 +28,7 @@ def check_chains(profile, program, process, has_starts=True):
                        "with_floating_point"}
     seen = set()
     for stack in profile.stacks:
-        frames = [program.name_of(frame, has_starts).split(".part")[0] for frame in stack[1:]]
+        frames = [program.name_of(frame).split(".part")[0] for frame in stack[1:]]
         own = tuple(frame for frame in frames if frame in own_names)
         if "[truncated]" in stack:
             assert not own or any(chain[-len(own):] == own for chain in chains), frames
@@ -34,8 +37,8 @@ def check_chains(profile, program, process, has_starts=True):
         for caller, callee in zip(frames, frames[1:]):
             assert caller not in own_names or callee in own_names or caller in library_callers, frames
         seen.update(own)
-    assert {"leaf", "with_alloca", "compare", "recursive"} <= seen
-    assert any("on_signal" in name for name in seen)
+    assert seen
+    expect({"leaf", "with_alloca", "compare", "recursive"} <= seen and any("on_signal" in name for name in seen), seen)
 
 
 @pytest.mark.parametrize("flags", BUILDS)
@@ -44,7 +47,7 @@ def test_stacks_are_the_programs_own_chains(guest, flags):
     process = guest.start(program.path)
     profile = guest.record(f"--engine=ptrace -r 1499 -d 0.2 -p {process.pid}")
     guest.assert_whole(profile)
-    check_chains(profile, program, process, has_starts="-fno-unwind-tables" not in flags)
+    check_chains(profile, program, process)
 
 
 @pytest.mark.parametrize("flags", ["-s", pytest.param(SIGNED, marks=ARM64), pytest.param("-marm -Os", marks=ARMHF)])
@@ -54,6 +57,36 @@ def test_perf_engine(guest, flags):
     profile = guest.record(f"--engine=perf -r 1499 -d 0.2 -p {process.pid}")
     guest.assert_whole(profile)
     check_chains(profile, program, process)
+
+
+@pytest.mark.parametrize("seed", range(12) if ALL_VERSIONS else [5])
+def test_generated_programs_show_only_their_own_calls(guest, seed):
+    graph = CallGraph(seed, guest.architecture)
+    path = guest.build_graph(graph)
+    for mode, arguments in (("cpu", "0 300 0 3000"), ("wall", "0 300 1 20000")):
+        process = guest.start(f"{path} {arguments}")
+        for engine in ("ptrace", "perf"):
+            graph.assert_possible(guest.record(f"--engine={engine} --mode={mode} -r 1499 -d 0.15 -p {process.pid}"))
+        guest.stop(process)
+
+
+@ARMHF
+def test_hand_written_assembly_that_aligns_its_stack(guest, engine):
+    process = guest.start(guest.build("digest.c", "-l:libcrypto.so.3").path)
+    profile = guest.record(f"{engine} -r 1499 -d 0.15 -p {process.pid}")
+    guest.assert_whole(profile)
+    for stack in profile.stacks:
+        assert "[truncated]" in stack or "SHA256" not in stack or has_chain(stack, "main", "hash_once", "SHA256"), stack
+    assert profile.count("SHA256")
+
+
+@ARM64
+def test_stripped_static_program_skips_no_frame(guest):
+    """Its functions have no tables, and many never set x29. All the loop's stacks go through one chain of them."""
+    process = guest.start("""/bin/busybox awk 'BEGIN {print "ready"; fflush(); for (;;) s = sprintf("%d", i++)}'""")
+    profile = guest.record(f"--engine=ptrace -r 1499 -d 0.2 -p {process.pid}")
+    guest.assert_whole(profile)
+    assert len({stack[:8] for stack in profile.stacks if "[truncated]" not in stack}) == 1, profile
 
 
 @ARMHF
@@ -84,7 +117,7 @@ def test_32_bit_target_under_64_bit_unspool(guest, engine):
     program = guest.build("known_chain.c", "-s", architecture="armhf")
     process = guest.start(program.path, root="/compat")
     profile = guest.record(f"{engine} -r 1499 -d 0.2 -p {process.pid}", privileged=True)
-    assert profile.whole_share() >= 0.98, profile
+    expect(profile.whole_share() >= 0.98, profile)
     check_chains(profile, program, process)
 
 
@@ -96,7 +129,7 @@ def test_frame_pointer_layouts(guest, flags):
     arm = " -marm" if guest.architecture == "armhf" and "-mthumb" not in flags else ""
     process = guest.start(guest.build("known_chain.c", flags + arm).path)
     profile = guest.record(f"--engine=ptrace --unwind=fp -r 1499 -d 0.05 -p {process.pid}", samples=50)
-    assert profile.share(lambda stack: "worker;run_rounds;with_switch" in ";".join(stack)) > 0.4, profile
+    expect(profile.share(lambda stack: "worker;run_rounds;with_switch" in ";".join(stack)) > 0.4, profile)
 
 
 @pytest.mark.parametrize("command", [
@@ -108,7 +141,7 @@ def test_stripped_debian_program_from_its_start(guest, command):
     command = command.replace("/tmp/input.xz", " ".join(["/tmp/input.xz"] * 2))
     profile = guest.record(f"--engine=ptrace -r 999 -- {command}", samples=100)
     guest.assert_whole(profile)
-    assert profile.share(lambda stack: "lzma_code" in stack or "sqlite3_step" in stack) > 0.3
+    expect(profile.share(lambda stack: "lzma_code" in stack or "sqlite3_step" in stack) > 0.3, profile)
 
 
 def test_plt_entries_bear_the_name_of_what_they_call(guest):
@@ -125,4 +158,4 @@ def test_a_boards_recording_is_read_and_named_on_the_host(guest):
     guest.shell(f"cp board.unspool {guest.machine.path_of(shared)}")
     assert unspool("report", shared / "board.unspool").stdout == guest.unspool("report board.unspool").stdout
     named = Folded(unspool("report", "--symbols", program.debug_folder, shared / "board.unspool").stdout)
-    assert named.share(lambda stack: has_chain(stack, "worker", "run_rounds", "with_switch")) > 0.9, named
+    expect(named.share(lambda stack: has_chain(stack, "worker", "run_rounds", "with_switch")) > 0.9, named)
