@@ -81,7 +81,7 @@ void frame_state_store(struct frame_state *state, const struct arch *arch, struc
     bool has_room = state->slot_count < MAX_TEMPORARY_SLOTS && content.origin < REGISTER_COUNT;
     if (is_on_stack &&
         (has_room || (state->slot_count < FRAME_STATE_MAX_SLOTS && is_first_save(state, arch, content))))
-        state->slots[state->slot_count++] = (struct stack_slot){address, content};
+        state->slots[state->slot_count++] = (struct stack_slot){.address = address, .content = content};
 }
 
 static struct value combine(const struct frame_state *state, const struct effect *effect)

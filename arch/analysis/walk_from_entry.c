@@ -53,7 +53,7 @@ static void summarise(struct summary *summary, const struct frame_state *state)
     if (summary->seen)
         frame_state_merge(&summary->state, state);
     else
-        *summary = (struct summary){true, *state};
+        *summary = (struct summary){.seen = true, .state = *state};
 }
 
 static bool is_guess(const struct propagation *flow)
@@ -128,7 +128,7 @@ static void note_call(struct propagation *flow, const struct frame_state *state)
     int64_t least;
     if (!flow->at_calls.seen ||
         (entry_state_find_depth(flow->arch, &flow->at_calls.state, &least) && depth < least))
-        flow->at_calls = (struct summary){true, *state};
+        flow->at_calls = (struct summary){.seen = true, .state = *state};
 }
 
 /* Mono calls a method's `finally` blocks. They stay in its frame, which then has a frame pointer. */

@@ -280,6 +280,8 @@ static void describe(struct address_cache *cache, struct address_info *info, con
                                          .name = name,
                                          .in_call = info->in_call};
     info->may_recover = managed && module && (!managed->may_recover || managed->may_recover(managed, module));
+    if (info->may_recover)
+        info->quick.return_depth = 0;
     info->walk = cache->walk;
 }
 

@@ -4,11 +4,13 @@
 
 #include "base/util.h"
 
+enum { MAX_STEPS = 256 };
+
 /* The rule that `step` would try first, where nothing else can come into it. */
 static const struct frame_rule *first_rule(const struct address_cache *cache, const struct address_info *info)
 {
     enum unwind_method method = cache->options.method;
-    if (info->has_own_step || info->handover || info->changed_at ||
+    if (info->has_own_step || info->may_recover || info->handover || info->changed_at ||
         (method != UNWIND_AUTO && method != UNWIND_DWARF))
         return NULL;
     if (info->table_rule.kind != RULE_NONE)
@@ -21,7 +23,8 @@ static bool prepare(const struct stepper *stepper, struct address_info *info)
 {
     const struct arch *arch = stepper->arch;
     const struct frame_rule *rule = first_rule(stepper->addresses, info);
-    if (!rule || rule->kind != RULE_OFFSETS || rule->lost & REGISTER_BIT(arch->stack_pointer))
+    if (!rule || rule->kind != RULE_OFFSETS || rule->cfa_register >= REGISTER_COUNT ||
+        rule->lost & REGISTER_BIT(arch->stack_pointer))
         return false;
     struct quick_rule quick = {.cfa_offset = rule->cfa_offset,
                                .cfa_register = rule->cfa_register,
@@ -51,7 +54,7 @@ static bool prepare(const struct stepper *stepper, struct address_info *info)
 static inline const uint8_t *view(struct stack_window *window, struct memory *stack, uint64_t cfa,
                                   size_t depth)
 {
-    if (cfa - depth < window->address || cfa - window->address > window->size) {
+    if (cfa - window->address > window->size || cfa - window->address < depth) {
         window->address = cfa - depth;
         window->size = stack->read(stack, window->address, window->bytes, sizeof window->bytes);
         if (window->size < depth)
@@ -78,6 +81,7 @@ static struct address_info *find_caller(struct address_cache *cache, struct addr
     if (!caller || caller->generation != generation || caller->follows_call != YES ||
         caller->table_rule.kind == RULE_SIGNAL)
         return NULL;
+    caller->checked_walk = cache->walk;
     return info->last_caller = caller;
 }
 
@@ -88,36 +92,47 @@ __attribute__((always_inline)) static inline bool take_steps(struct stepper *ste
                                                              size_t word_size)
 {
     struct address_cache *cache = stepper->addresses;
-    struct registers *registers = &cursor->registers;
-    uint64_t *sp = &registers->value[stepper->arch->stack_pointer];
-    for (struct address_info *info = cursor->info, *caller; !info->may_recover; info = caller) {
+    uint64_t *values = cursor->registers.value;
+    /* In locals, since the compiler cannot tell that storing a frame leaves them alone. */
+    const unsigned stack_pointer = stepper->arch->stack_pointer, frame_pointer = stepper->arch->frame_pointer;
+    const uint64_t address_mask = ~cursor->registers.signature_mask, this_walk = cache->walk;
+    uint32_t known = cursor->registers.known;
+    uint64_t sp = values[stack_pointer];
+    struct address_info *info = cursor->info;
+    const struct region *region = info->region;
+    vector_reserve(&walk->frames, walk->frames.count + MAX_STEPS);
+    struct unwound_frame *frame = &vector_last(&walk->frames), *last = frame + MAX_STEPS;
+    bool has_more = true;
+    while (frame < last && info->region == region) {
         const struct quick_rule *rule = &info->quick;
-        if ((!rule->return_depth && !prepare(stepper, info)) || !registers_has(registers, rule->cfa_register))
+        has_more = false;
+        if ((!rule->return_depth && !prepare(stepper, info)) || !(known >> rule->cfa_register & 1))
             break;
-        uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
-        const uint8_t *top =
-            cfa > *sp && cfa - *sp >= rule->depth ? view(window, stepper->stack, cfa, rule->depth) : NULL;
+        uint64_t cfa = values[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+        const uint8_t *top = cfa >= sp + rule->depth ? view(window, stepper->stack, cfa, rule->depth) : NULL;
         if (!top)
             break;
-        uint64_t pc = word_at(top - rule->return_depth, word_size) & ~registers->signature_mask;
-        caller = info->last_caller;
-        if (!(caller && caller->pc == pc && caller->checked_walk == cache->walk) &&
+        uint64_t pc = word_at(top - rule->return_depth, word_size) & address_mask;
+        struct address_info *caller = info->last_caller;
+        if (!(caller && caller->pc == pc && caller->checked_walk == this_walk) &&
             !(caller = find_caller(cache, info, pc)))
             break;
-        caller->checked_walk = cache->walk;
-        for (unsigned i = 0; i < rule->saved_count; i++)
-            registers->value[rule->saved[i].number] = word_at(top - rule->saved[i].depth, word_size);
-        registers->known = (registers->known & rule->kept) | rule->set;
-        registers->pc = pc;
-        *sp = cfa;
-        cursor->info = caller;
-        vector_last(&walk->frames).rule_source = rule->source;
-        vector_reserve(&walk->frames, walk->frames.count + 1);
-        walk->frames.items[walk->frames.count++] = cursor_describe(cursor, stepper->arch);
-        if (caller->region != info->region)
-            return true;
+        for (unsigned i = rule->saved_count; i--;)
+            values[rule->saved[i].number] = word_at(top - rule->saved[i].depth, word_size);
+        known = (known & rule->kept) | rule->set;
+        values[stack_pointer] = sp = cfa;
+        frame->rule_source = rule->source;
+        *++frame = caller->frame;
+        frame->sp = sp;
+        frame->frame_pointer = known >> frame_pointer & 1 ? values[frame_pointer] : 0;
+        info = caller;
+        has_more = true;
     }
-    return false;
+    walk->frames.count = (size_t)(frame + 1 - walk->frames.items);
+    cursor->registers.known = known;
+    cursor->registers.pc = info->pc;
+    cursor->info = info;
+    return has_more;
 }
 
 bool take_quick_steps(struct stepper *stepper, struct stack_window *window, struct cursor *cursor,

@@ -16,19 +16,9 @@ struct stack_window {
     uint8_t bytes[STACK_WINDOW_SIZE];
 };
 
-static inline struct unwound_frame cursor_describe(const struct cursor *cursor, const struct arch *arch)
-{
-    const struct registers *registers = &cursor->registers;
-    struct unwound_frame frame = cursor->info->frame;
-    frame.sp = registers->value[arch->stack_pointer];
-    frame.frame_pointer =
-        registers->known >> arch->frame_pointer & 1 ? registers->value[arch->frame_pointer] : 0;
-    return frame;
-}
-
 /*
- * Moves the cursor, whose frame is the walk's last, outwards as far as it can, and appends the frames. It
- * stops once it has entered another region, and then returns true.
+ * Moves the cursor, whose frame is the walk's last, outwards and appends the frames. It pauses on entering
+ * another region, and now and then besides. Returns false once the next step is not a quick one.
  */
 bool take_quick_steps(struct stepper *stepper, struct stack_window *window, struct cursor *cursor,
                       struct walk *walk);

@@ -40,11 +40,21 @@ static void note_region(struct unwinder *unwinder, const struct region *region)
         vector_push(&unwinder->regions, region);
 }
 
+static struct unwound_frame describe(const struct cursor *cursor, const struct arch *arch)
+{
+    const struct registers *registers = &cursor->registers;
+    struct unwound_frame frame = cursor->info->frame;
+    frame.sp = registers->value[arch->stack_pointer];
+    frame.frame_pointer =
+        registers->known >> arch->frame_pointer & 1 ? registers->value[arch->frame_pointer] : 0;
+    return frame;
+}
+
 /* Adds the cursor's frame, and those that quick steps lead to. */
 static void add_frames(struct unwinder *unwinder, struct stepper *stepper, struct cursor *cursor,
                        struct walk *walk)
 {
-    vector_push(&walk->frames, cursor_describe(cursor, stepper->arch));
+    vector_push(&walk->frames, describe(cursor, stepper->arch));
     do
         note_region(unwinder, cursor->info->region);
     while (!cursor->is_root && take_quick_steps(stepper, &unwinder->window, cursor, walk));

@@ -2,21 +2,9 @@
  */
 #include <stdlib.h>
 
-#include "arch/arch.h"
+#include "code_checks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void find_bounds(const struct memory_block *code, struct code_query *query)
-{
-    uint64_t start = code->address, end = code->address + code->size;
-    if (!arch_arm.find_function(query->code, query->pc, &start, &end))
-        return;
-    if (start < code->address || start > query->pc || end <= (query->pc & ~arch_arm.mode_bits) ||
-        end > code->address + code->size)
-        abort();
-    query->function_start = start;
-    query->function_end = end;
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -31,10 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                .is_return_address = data[0] & 1,
                                .needs_stack_pointer = data[0] & 2,
                                .must_be_quick = data[0] & 128,
+                               .checks_table = data[2] & 128,
                                .function_start = data[0] & 4 ? base : 0,
                                .function_end = data[0] & 4 ? base + code.size : 0};
-    if (data[0] & 64 && arch->find_function)
-        find_bounds(&code, &query);
+    if (data[0] & 64)
+        search(arch, &code, &query);
     struct frame_rule rule;
     if (arch->analyse(&query, &rule) && rule.kind == RULE_OFFSETS &&
         (rule.cfa_register >= REGISTER_COUNT || rule.return_register >= REGISTER_COUNT ||

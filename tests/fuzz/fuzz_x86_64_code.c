@@ -1,7 +1,7 @@
 /* Code analysis of arbitrary bytes. The first three choose the question and the pc. */
 #include <stdlib.h>
 
-#include "arch/arch.h"
+#include "code_checks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -17,6 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                .needs_stack_pointer = data[0] & 2,
                                .function_start = data[0] & 4 ? base : 0,
                                .function_end = data[0] & 4 ? base + code.size : 0};
+    if (data[0] & 64)
+        search(&arch_x86_64, &code, &query);
     struct frame_rule rule;
     if (arch_x86_64.analyse(&query, &rule) && rule.kind == RULE_OFFSETS &&
         (rule.cfa_register >= REGISTER_COUNT || rule.return_register >= REGISTER_COUNT ||

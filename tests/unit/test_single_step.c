@@ -50,7 +50,7 @@ static void follow_calls(shadow_stack *shadow, struct process *process, const st
     if (after->value[sp] == before->value[sp] - 8 &&
         memory_read_word(&process->memory, after->value[sp], 8, &top) && top > before->pc &&
         top - before->pc <= LONGEST_INSTRUCTION && after->pc != top)
-        vector_push(shadow, {after->value[sp], top});
+        vector_push(shadow, {.slot = after->value[sp], .return_address = top});
 }
 
 static bool walk_matches(const struct walk *walk, const shadow_stack *shadow)

@@ -43,8 +43,9 @@ static void load_image(struct subject *subject, Elf *elf)
             low = MIN(low, segment.p_vaddr);
             high = MAX(high, segment.p_vaddr + segment.p_filesz);
         } else if (segment.p_type == PT_ARM_EXIDX) {
-            subject->exidx =
-                (struct exidx){&subject->image.memory, segment.p_vaddr, segment.p_filesz / EXIDX_ENTRY_SIZE};
+            subject->exidx = (struct exidx){.file = &subject->image.memory,
+                                            .address = segment.p_vaddr,
+                                            .count = segment.p_filesz / EXIDX_ENTRY_SIZE};
         }
     }
     uint8_t *bytes = xcalloc(1, high - low);
@@ -70,9 +71,10 @@ static void load_symbols(struct subject *subject, Elf *elf)
              i++) {
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size)
-                vector_push(&subject->functions, {symbol.st_value, symbol.st_size, name});
+                vector_push(&subject->functions,
+                            {.address = symbol.st_value, .size = symbol.st_size, .name = name});
             else if (name[0] == '$')
-                vector_push(&subject->mappings, {symbol.st_value, 0, name});
+                vector_push(&subject->mappings, {.address = symbol.st_value, .name = name});
         }
     }
     vector_sort(&subject->functions, compare_leading_key);
@@ -153,15 +155,19 @@ static void check_rules(struct subject *subject, const struct mark *function, ui
     uint64_t address = (pc & ~arch->mode_bits) - in_call;
     if (!read_row(subject, address, &stated) || (in_call && !survey_slot_of(&stated, arch->return_address)))
         return;
-    struct code_query query = {&subject->image.memory, pc, in_call, function->address,
-                               (function->address & ~arch->mode_bits) + function->size};
+    struct code_query query = {.code = &subject->image.memory,
+                               .pc = pc,
+                               .is_return_address = in_call,
+                               .function_start = function->address,
+                               .function_end = (function->address & ~arch->mode_bits) + function->size};
     count(subject, &survey->with_bounds[in_call], "bounded", function, &query,
           arch->analyse(&query, &found) ? &found : NULL, &stated);
     bool is_found = address - subject->found_start < subject->found_end - subject->found_start;
     query.function_start = is_found ? subject->found_start | (pc & arch->mode_bits) : 0;
     query.function_end = is_found ? subject->found_end : 0;
-    struct code_query quick = {query.code, pc, in_call, .must_be_quick = true};
-    bool is_sure = (arch->find_function && arch->analyse(&quick, &found)) || arch->analyse(&query, &found);
+    struct code_query quick = {
+        .code = query.code, .pc = pc, .is_return_address = in_call, .must_be_quick = true};
+    bool is_sure = arch->analyse(&quick, &found) || arch->analyse(&query, &found);
     count(subject, &survey->stripped[in_call], "stripped", function, &query, is_sure ? &found : NULL,
           &stated);
     if (in_call && exidx_find_rule(&subject->exidx, address, &found))
@@ -173,9 +179,10 @@ static void check_place(struct subject *subject, const struct mark *function, ui
     const struct arch *arch = subject->set->arch;
     struct survey *survey = subject->survey;
     uint64_t start = subject->text_start, end = subject->text_end;
-    if (!arch->find_function || pc < start || pc >= end)
+    if (pc < start || pc >= end)
         return;
-    bool has_mode = arch->complete_pc(&subject->image.memory, pc & ~arch->mode_bits) == pc;
+    bool has_mode =
+        !arch->complete_pc || arch->complete_pc(&subject->image.memory, pc & ~arch->mode_bits) == pc;
     ++*(has_mode ? &survey->modes.right : &survey->modes.wrong);
     if (pc - subject->found_start >= subject->found_end - subject->found_start) {
         if (!arch->find_function(&subject->image.memory, pc, &start, &end))

@@ -120,7 +120,8 @@ static struct survey survey_all(const char *pattern)
 
 TEST(analysis_of_aarch64_agrees_with_the_compilers)
 {
-    survey_all("corpus-arm64-*");
+    struct survey survey = survey_all("corpus-arm64-*");
+    assert_share(&survey.function_starts, 20, 980);
 }
 
 TEST(analysis_of_arm_and_thumb_agrees_with_the_compilers)
