@@ -171,6 +171,15 @@ static bool recover(struct code_source *source, const struct module *module, con
     return false;
 }
 
+static bool may_recover(struct code_source *source, const struct module *module)
+{
+    struct runtimes *runtimes = runtimes_of(source);
+    for_each_runtime (runtime, runtimes)
+        if (runtime->module == module && runtime->ops->recover)
+            return true;
+    return false;
+}
+
 struct runtimes *runtimes_create(struct space *space, const struct runtime_options *options)
 {
     struct runtimes *runtimes = xcalloc(1, sizeof *runtimes);
@@ -178,7 +187,8 @@ struct runtimes *runtimes_create(struct space *space, const struct runtime_optio
                                             .find_code = find_code,
                                             .find_rule = find_rule,
                                             .step = step,
-                                            .recover = recover};
+                                            .recover = recover,
+                                            .may_recover = may_recover};
     runtimes->context = (struct runtime_context){
         .space = space, .options = *options, .perf_map = perf_map_create(space, options)};
     return runtimes;
