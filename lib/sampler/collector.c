@@ -382,6 +382,21 @@ void collector_read_counters(struct collector *collector, uint64_t time)
                 &(struct counter_round){.collector = collector, .process = *process, .time = time});
 }
 
+static void queue_module_close(void *context, const struct module *module, struct object *object)
+{
+    struct batch *batch = context;
+    vector_push(&batch->events,
+                {.type = EVENT_MODULE_CLOSE, .module = {.index = module->index, .object = object}});
+}
+
+void collector_close_unused_modules(struct collector *collector, uint64_t time)
+{
+    if (time < collector->closing_time)
+        return;
+    collector->closing_time = time + SECOND;
+    module_set_close_unused(collector->modules, time, queue_module_close, &collector->batch);
+}
+
 void collector_init(struct collector *collector, const struct sampler_options *options)
 {
     *collector = (struct collector){

@@ -12,6 +12,7 @@ struct collector {
     struct runtime_options runtime_options;
     libunwind_step_function *libunwind_step; /* NULL unless the target is live. */
     struct module_set *modules;
+    uint64_t closing_time; /* When unused modules are next looked for. */
     VECTOR(struct watched_process *) processes;
     struct locations locations;
     struct string_table locks;
@@ -36,3 +37,4 @@ void collector_deinit(struct collector *collector);
 struct watched_process *collector_watch_process(struct collector *collector, struct process *process);
 /* Makes events of the runtimes' counters that have changed. */
 void collector_read_counters(struct collector *collector, uint64_t time);
+void collector_close_unused_modules(struct collector *collector, uint64_t time);

@@ -2,8 +2,11 @@
 
 void batch_clear(struct batch *batch)
 {
-    vector_for_each (event, &batch->events)
+    vector_for_each (event, &batch->events) {
         free(event->owned);
+        if (event->type == EVENT_MODULE_CLOSE)
+            object_destroy(event->module.object);
+    }
     batch->events.count = batch->locations.count = 0;
 }
 

@@ -9,6 +9,7 @@
 
 enum event_type {
     EVENT_LOCATION,
+    EVENT_MODULE_CLOSE,
     EVENT_PROCESS,
     EVENT_THREAD,
     EVENT_THREAD_FULL_NAME,
@@ -22,7 +23,8 @@ enum event_type {
 /* A place in a module, which its symbols name; or one that comes with its name. Any string may be NULL. */
 struct location {
     const struct module *module;
-    uint64_t address; /* In the module, or in the bytecode. */
+    const struct object *object; /* The module's, until the event that closes it. */
+    uint64_t address;            /* In the module, or in the bytecode. */
     const struct runtime_ops *runtime;
     const char *name, *file, *bytecode_path, *bytecode_id;
     uint32_t line;
@@ -41,6 +43,10 @@ struct event {
         struct location *location;
     };
     union {
+        struct {
+            uint32_t index;
+            struct object *object; /* Destroyed with the event. */
+        } module;
         struct {
             int32_t pid;
             const char *arch;

@@ -8,7 +8,8 @@
 
 struct named_module {
     struct object *object; /* This thread's handle, or NULL. */
-    uint32_t id;           /* In the profile; 0 until it is opened. */
+    bool is_open;
+    uint32_t id; /* In the profile. */
     uint64_t nameless_weight;
 };
 
@@ -80,18 +81,30 @@ void namer_destroy(struct namer *namer)
     free(namer);
 }
 
-static struct named_module *open_module(struct namer *namer, const struct module *module)
+static struct named_module *named_module(struct namer *namer, uint32_t index)
 {
-    while (namer->modules.count <= module->index)
+    while (namer->modules.count <= index)
         vector_push(&namer->modules, {0});
-    struct named_module *named = &namer->modules.items[module->index];
-    if (!named->id) {
-        const struct object *object = module->object;
+    return &namer->modules.items[index];
+}
+
+static struct named_module *open_module(struct namer *namer, const struct location *location)
+{
+    struct named_module *named = named_module(namer, location->module->index);
+    if (!named->is_open) {
+        const struct object *object = location->object;
+        named->is_open = true;
         named->object = object->ops->clone(object);
-        named->id =
-            profile_add_module(namer->profile, module->path, object->build_id ? object->build_id : "");
+        named->id = profile_add_module(namer->profile, location->module->path, object->build_id ?: "");
     }
     return named;
+}
+
+static void close_module(struct named_module *named)
+{
+    object_destroy(named->object);
+    named->object = NULL;
+    named->is_open = false;
 }
 
 static void add_named_frame(struct namer *namer, const struct location *location, struct frame frame)
@@ -118,7 +131,7 @@ static void name_location(struct namer *namer, const struct location *location)
         frame.runtime = profile_add_string(namer->profile, location->runtime->title);
     size_t first = namer->frames.count;
     if (module) {
-        const struct named_module *named = open_module(namer, module);
+        const struct named_module *named = open_module(namer, location);
         frame.module = named->id;
         module_frames_add(namer->profile, named->object, frame, &namer->roles, &namer->frames);
     } else {
@@ -290,6 +303,8 @@ struct error *namer_process(struct namer *namer, const struct batch *batch, stru
             TRY(sink->sample(sink, &sample));
         } else if (event->type == EVENT_LOCATION) {
             name_location(namer, event->location);
+        } else if (event->type == EVENT_MODULE_CLOSE) {
+            close_module(named_module(namer, event->module.index));
         } else if (event->type == EVENT_PROCESS) {
             name_process(namer, event);
         } else if (event->type == EVENT_LOCK) {

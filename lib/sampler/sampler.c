@@ -60,6 +60,7 @@ static bool after_tick(struct schedule *schedule, uint64_t time, bool counters_a
     struct sampler *sampler = CONTAINER_OF(schedule, struct sampler, schedule);
     if (counters_are_due)
         collector_read_counters(&sampler->collector, time);
+    collector_close_unused_modules(&sampler->collector, time);
     pass_on_events(sampler);
     schedule->trigger->skipped = sampler->skipped_periods;
     sampler->skipped_ticks += schedule->trigger->skipped;

@@ -13,6 +13,7 @@ static uint32_t machine_location(struct collector *collector, struct watched_pro
         location.name = frame->name;
     } else if (frame->module) {
         location.module = frame->module;
+        location.object = frame->module->object;
         location.address = frame->address;
     } else {
         process->has_unknown_code = true;

@@ -24,6 +24,7 @@ struct space {
     struct module_set *modules;
     mapping_vector mappings;
     slot_vector slots;
+    VECTOR(struct module *) used; /* Unloaded ones too, since caches may still point into them. */
     uint64_t generation, epoch, refresh_time;
 };
 
@@ -40,6 +41,9 @@ void space_destroy(struct space *space)
 {
     if (!space)
         return;
+    vector_for_each (module, &space->used)
+        (*module)->users--;
+    vector_deinit(&space->used);
     mappings_deinit(&space->mappings);
     vector_deinit(&space->slots);
     free(space);
@@ -157,10 +161,22 @@ const mapping_vector *space_mappings(const struct space *space)
     return &space->mappings;
 }
 
+static void use_module(struct space *space, struct module *module)
+{
+    vector_for_each (used, &space->used)
+        if (*used == module)
+            return;
+    vector_push(&space->used, module);
+    module->users++;
+    module->unused_since = 0;
+}
+
 static void open_slot(struct space *space, struct slot *slot)
 {
     slot->is_opened = true;
     placement_find(space->process, space->modules, &space->mappings, slot->mapping, &slot->region);
+    if (slot->region.module)
+        use_module(space, slot->region.module);
 }
 
 const struct region *space_find(struct space *space, uint64_t address)

@@ -3,6 +3,7 @@
 import collections
 import re
 import resource
+import shutil
 import subprocess
 
 import pytest
@@ -101,6 +102,24 @@ def test_the_time_of_600_children_that_take_turns_is_counted(spawn, engine):
     profile = Folded(text)
     assert profile.count("child_works") and "descriptors" not in summary
     expect(1200 * 0.9 < profile.total + profile.unsampled < 1200 * 1.4, summary)
+
+
+def holds_file(pid, path):
+    links = subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True).stdout
+    return str(path) in links + open(f"/proc/{pid}/maps").read()
+
+
+@pytest.mark.sanitized
+def test_a_file_that_no_process_uses_is_let_go_and_opened_again(spawn, tmp_path):
+    program = shutil.copy(shapes(), tmp_path / "program")
+    script = f"for shape in plain called_back; do {program} $shape 0.3; read line; done"
+    profiler = spawn(UNSPOOL, "record", "-q", "-r499", "-o", "out.folded", "--", "sh", "-c", script)
+    wait_until(lambda: holds_file(profiler.pid, program))
+    wait_until(lambda: not holds_file(profiler.pid, program))
+    profiler.communicate("\n\n", timeout=60)
+    profile = Folded(open("out.folded").read())
+    assert profiler.returncode == 0
+    assert all(profile.count(lambda stack: stack[1] == "_start" and shape in stack) for shape in ("plain", "called_back"))
 
 
 def test_a_command_that_leaves_a_daemon_behind_gets_a_hint():
