@@ -26,8 +26,8 @@ static void adopt(struct children *children, struct sampling *sampling, int32_t 
     const uint64_t *refusals = map_find(&children->refusals, refusal_key(&facts));
     if (refusals && *refusals == ATTEMPTS)
         return;
-    struct watch *child;
-    struct error *error = watch_create(pid, launched, &child);
+    struct task_watch *child;
+    struct error *error = task_watch_create(pid, launched, &child);
     if (!error) {
         child->is_new = facts.start_time >= children->began;
         vector_push(&children->watches, child);
@@ -70,12 +70,12 @@ void children_update(struct children *children, struct sampling *sampling, const
     }
     size_t kept = 0;
     vector_for_each (child, &children->watches) {
-        if (watch_update(*child, sampling)) {
+        if (task_watch_update(*child, sampling)) {
             children->watches.items[kept++] = *child;
             continue;
         }
         /* If that was an exec, the next search finds it again. */
-        watch_destroy(*child, sampling);
+        task_watch_destroy(*child, sampling);
         children->next_search = 0;
     }
     children->watches.count = kept;
@@ -84,7 +84,7 @@ void children_update(struct children *children, struct sampling *sampling, const
 void children_deinit(struct children *children, struct sampling *sampling)
 {
     vector_for_each (child, &children->watches)
-        watch_destroy(*child, sampling);
+        task_watch_destroy(*child, sampling);
     vector_deinit(&children->watches);
     map_deinit(&children->refusals);
 }

@@ -1,10 +1,10 @@
 /* The descendants of the process that is sampled. */
 #pragma once
 
-#include "target/darwin/watch.h"
+#include "target/darwin/task_watch.h"
 
 struct children {
-    VECTOR(struct watch *) watches;
+    VECTOR(struct task_watch *) watches;
     uint64_t began; /* When sampling did; since 1970, like a process's start time. */
     uint64_t next_search;
     struct map refusals; /* How many, for each process and program. */

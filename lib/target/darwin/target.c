@@ -13,7 +13,7 @@
 struct darwin_target {
     struct target base;
     struct sampling sampling;
-    struct watch *root;
+    struct task_watch *root;
     struct children children;
     uint64_t counted_until; /* Wall time. */
     int wake[2];
@@ -23,7 +23,7 @@ static void destroy(struct target *base)
 {
     struct darwin_target *target = CONTAINER_OF(base, struct darwin_target, base);
     children_deinit(&target->children, &target->sampling);
-    watch_destroy(target->root, &target->sampling);
+    task_watch_destroy(target->root, &target->sampling);
     hold_guard_remove();
     stack_buffer_deinit(&target->sampling.buffer);
     close_indirect(&target->wake[0]);
@@ -38,7 +38,7 @@ static struct process *first_process(struct target *base)
 }
 
 /* A weight of 0 samples by CPU time. */
-static void sample_process(struct sampling *sampling, struct watch *watch, uint32_t weight)
+static void sample_process(struct sampling *sampling, struct task_watch *watch, uint32_t weight)
 {
     map_for_each (entry, &watch->threads) {
         if (weight)
@@ -51,7 +51,7 @@ static void sample_process(struct sampling *sampling, struct watch *watch, uint3
 static bool sample_all(struct darwin_target *target, uint32_t weight)
 {
     struct sampling *sampling = &target->sampling;
-    if (!watch_update(target->root, sampling) && !watch_follow_exec(target->root, sampling))
+    if (!task_watch_update(target->root, sampling) && !task_watch_follow_exec(target->root, sampling))
         return false;
     sample_process(sampling, target->root, weight);
     if (sampling->options.follow_children)
@@ -156,8 +156,8 @@ static struct error *open_wake_pipe(int wake[2])
 static struct error *create(const struct target_options *options, int32_t pid, bool launched,
                             struct target **result)
 {
-    struct watch *root;
-    TRY(watch_create(pid, launched, &root));
+    struct task_watch *root;
+    TRY(task_watch_create(pid, launched, &root));
     root->is_new = launched;
     struct darwin_target *target = xcalloc(1, sizeof *target);
     *target = (struct darwin_target){.base = {.ops = &ops},

@@ -1,4 +1,4 @@
-#include "target/darwin/watch.h"
+#include "target/darwin/task_watch.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -6,7 +6,7 @@
 /* In an exec, a process needs a moment to get its next task. */
 enum { SETTLE_ATTEMPTS = 50 };
 
-struct error *watch_create(int32_t pid, bool launched, struct watch **watch)
+struct error *task_watch_create(int32_t pid, bool launched, struct task_watch **watch)
 {
     struct task task;
     TRY(task_init(&task, pid, launched));
@@ -15,7 +15,7 @@ struct error *watch_create(int32_t pid, bool launched, struct watch **watch)
     return NULL;
 }
 
-static void close_unlisted(struct watch *watch, struct sampling *sampling)
+static void close_unlisted(struct task_watch *watch, struct sampling *sampling)
 {
     VECTOR(struct thread *) ended = {0};
     map_for_each (entry, &watch->threads) {
@@ -31,7 +31,7 @@ static void close_unlisted(struct watch *watch, struct sampling *sampling)
     vector_deinit(&ended);
 }
 
-static void end_task(struct watch *watch, struct sampling *sampling)
+static void end_task(struct task_watch *watch, struct sampling *sampling)
 {
     struct target_listener *listener = sampling->options.listener;
     if (watch->task.port == MACH_PORT_NULL)
@@ -43,14 +43,14 @@ static void end_task(struct watch *watch, struct sampling *sampling)
     task_deinit(&watch->task);
 }
 
-void watch_destroy(struct watch *watch, struct sampling *sampling)
+void task_watch_destroy(struct task_watch *watch, struct sampling *sampling)
 {
     end_task(watch, sampling);
     free(watch);
 }
 
 /* Every port in the list comes with a right of its own, also those that we hold already. */
-static void note_thread(struct watch *watch, struct sampling *sampling, thread_act_t port, bool is_main)
+static void note_thread(struct task_watch *watch, struct sampling *sampling, thread_act_t port, bool is_main)
 {
     if (!MACH_PORT_VALID(port))
         return;
@@ -69,7 +69,7 @@ static bool is_still_there(const struct process_facts *old)
     return process_facts_read(old->pid, &now) && now.start_time == old->start_time && !now.has_ended;
 }
 
-bool watch_update(struct watch *watch, struct sampling *sampling)
+bool task_watch_update(struct task_watch *watch, struct sampling *sampling)
 {
     thread_act_array_t ports;
     mach_msg_type_number_t count;
@@ -88,7 +88,7 @@ bool watch_update(struct watch *watch, struct sampling *sampling)
     return true;
 }
 
-bool watch_follow_exec(struct watch *watch, struct sampling *sampling)
+bool task_watch_follow_exec(struct task_watch *watch, struct sampling *sampling)
 {
     end_task(watch, sampling);
     const struct process_facts old = watch->task.facts;
@@ -98,7 +98,7 @@ bool watch_follow_exec(struct watch *watch, struct sampling *sampling)
         error_destroy(error);
         error = task_init(&task, old.pid, watch->task.process.launched);
         if (!error) {
-            *watch = (struct watch){.task = task};
+            *watch = (struct task_watch){.task = task};
             return true;
         }
         sleep_for(MILLISECOND);
