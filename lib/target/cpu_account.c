@@ -95,6 +95,7 @@ struct cpu_settlement cpu_account_settle(struct cpu_account *account, uint64_t p
                                          uint64_t noise, int64_t *carry)
 {
     struct cpu_settlement settlement = {0};
+    account->user += (int64_t)(account->set_aside * period);
     *carry += cpu_account_balance(account, PLACE_EITHER);
     if (has_last_sample) {
         uint64_t held_back =

@@ -26,6 +26,7 @@ struct cpu_time {
 struct cpu_account {
     int64_t user, system; /* Used, and not yet paid to a sample. Either may be below zero. */
     uint64_t payments, last_weight;
+    uint64_t set_aside; /* Periods paid to sightings that a later sample is to stand for. */
     enum cpu_place last_place;
 };
 

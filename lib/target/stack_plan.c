@@ -35,6 +35,11 @@ void stack_plan_prepare(const struct stack_plan *plan, struct stack_buffer *buff
     buffer->size = size;
 }
 
+uint64_t stack_plan_depth(const struct stack_plan *plan, uint64_t sp)
+{
+    return sp < plan->top && plan->top - sp <= reach_of(plan) ? plan->top - sp : 0;
+}
+
 static struct memory_block copy_from(const struct stack_plan *plan, struct process *process, uint64_t start,
                                      uint8_t *room)
 {
@@ -42,8 +47,7 @@ static struct memory_block copy_from(const struct stack_plan *plan, struct proce
     if (start < plan->top)
         size = MIN(size, plan->top - start);
     /* Up to the end of the page that the last whole walk reached, it is the same stack. */
-    uint64_t last_known =
-        start < plan->top && plan->top - start <= reach_of(plan) ? MAX(plan->top - MARGIN - 1, start) : 0;
+    uint64_t last_known = stack_plan_depth(plan, start) ? MAX(plan->top - MARGIN - 1, start) : 0;
     uint64_t known = last_known ? MIN((last_known | (SMALLEST_PAGE - 1)) + 1 - start, size) : 0;
     struct memory *all = &process->memory, *careful = plan->careful_memory ?: all;
     size_t done = known ? all->read(all, start, room, (size_t)known) : 0;

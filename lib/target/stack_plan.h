@@ -25,6 +25,8 @@ struct stack_buffer {
 void stack_buffer_deinit(struct stack_buffer *buffer);
 /* Makes room before the thread is stopped, since nothing is allocated while it is. */
 void stack_plan_prepare(const struct stack_plan *plan, struct stack_buffer *buffer);
+/* How many bytes lie between sp and the root, where an earlier walk tells; or 0. */
+uint64_t stack_plan_depth(const struct stack_plan *plan, uint64_t sp);
 /* Fills in capture->stacks, given its registers. */
 void stack_plan_copy(const struct stack_plan *plan, struct process *process, struct stack_buffer *buffer,
                      struct capture *capture);

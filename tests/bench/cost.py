@@ -66,7 +66,9 @@ class Run:
 
 
 def record(engine, pid, seconds, *options, **settings):
-    return Run(UNSPOOL, "record", f"--engine={engine}", f"-d{seconds}", "-p", pid, *options, **settings)
+    """With only the runtime that the rows name, so that both sides read the same frames of python3."""
+    return Run(UNSPOOL, "record", f"--engine={engine}", "--runtimes=mono", f"-d{seconds}", "-p", pid, *options,
+               **settings)
 
 
 def perf_record(pid, seconds, copy):
@@ -226,6 +228,17 @@ def real():
         row(name, spread(ptrace), spread(perf), spread(rival), f"{ratio(ptrace, rival)}, {ratio(perf, rival)}")
 
 
+def deep():
+    def share_of_samples(run):
+        return float(re.search(r"([\d,]+) samples", run.messages)[1].replace(",", "")) / 300
+
+    heading("2,000 frames at 10 kHz, perf engine", "% of the samples", "% of a core")
+    for name, size in (("small frames, 32 KB", 0), ("large frames, 430 KB", 200)):
+        with running([build("../bench/gaps.c", f"-DLOCALS={size + 2}"), 2000, 0]) as target:
+            runs = [record("perf", target.pid, 3, "-r10000") for _ in range(ROUNDS)]
+        row(name, spread(list(map(share_of_samples, runs))), spread([100 * run.cpu / run.seconds for run in runs]))
+
+
 def crowd():
     heading("1,000 sleepers and a busy thread, wall mode, 99 Hz", "% of the rate", "% of a core", "MB")
     with running(WORKLOADS["1,000 threads"][0]) as target:
@@ -252,6 +265,6 @@ def scaling():
                     for what in ("cpu", "megabytes")))
 
 
-for table in (stops, events, speed, own_cpu, real, crowd, scaling):
+for table in (stops, events, speed, own_cpu, real, deep, crowd, scaling):
     if len(sys.argv) < 3 or table.__name__ in sys.argv[2:]:
         table()

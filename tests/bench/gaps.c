@@ -9,6 +9,9 @@
 
 #define SHORTEST_GAP 0.5e-6
 #define WINDOW 0.02
+#ifndef LOCALS
+#define LOCALS 200
+#endif
 
 FRAME static void watch_the_clock(void)
 {
@@ -25,7 +28,7 @@ FRAME static void watch_the_clock(void)
 
 FRAME static void descend(long left)
 {
-    volatile char locals[200];
+    volatile char locals[LOCALS];
     locals[0] = 0;
     if (left)
         descend(left - 1);

@@ -15,7 +15,8 @@ SECONDS, POINTS = (8, 0.03) if tools.ALL_VERSIONS else (1.2, 0.05)
 RATE = 1999
 WORKLOADS = {
     "calls": ["root", "user", "ptrace"], "syncs 4": ["user", "ptrace"], "faults": ["user", "ptrace"],
-    "naps": ["ptrace"], "naps 6": ["root", "user"], "threads": ["root", "ptrace"], "children": ["ptrace"],
+    "depths": ["ptrace"], "naps": ["ptrace"], "naps 6": ["root", "user"], "threads": ["root", "ptrace"],
+    "children": ["ptrace"],
 }
 if tools.ALL_VERSIONS:
     WORKLOADS = {name: ["root", "user", "ptrace"] for name in [*WORKLOADS, "calls 6"]}

@@ -225,13 +225,30 @@ static uint64_t largest_weight(struct linux_target *target, struct thread *threa
     return worth + (place != PLACE_KERNEL && account_of(target, thread)->payments % 8 == 0);
 }
 
-void account_pay(struct linux_target *target, struct thread *thread, enum cpu_place place, uint64_t time)
+static uint64_t weigh_sighting(struct linux_target *target, struct thread *thread, enum cpu_place place)
 {
     uint64_t period = target->options.period,
              worth = MAX((thread->look_interval + period / 4) / period, (uint64_t)1);
     uint64_t most = largest_weight(target, thread, place, worth);
-    count_stack(target, thread, time,
-                cpu_account_pay(account_of(target, thread), place, period, worth, most));
+    return cpu_account_pay(account_of(target, thread), place, period, worth, most);
+}
+
+void account_pay(struct linux_target *target, struct thread *thread, enum cpu_place place, uint64_t time)
+{
+    count_stack(target, thread, time, weigh_sighting(target, thread, place));
+}
+
+void account_set_aside(struct linux_target *target, struct thread *thread, enum cpu_place place)
+{
+    thread->account.set_aside += weigh_sighting(target, thread, place);
+}
+
+void account_pay_with_set_aside(struct linux_target *target, struct thread *thread, enum cpu_place place,
+                                uint64_t time)
+{
+    account_set_aside(target, thread, place);
+    count_stack(target, thread, time, thread->account.set_aside);
+    thread->account.set_aside = 0;
 }
 
 void account_charge(struct linux_target *target, struct thread *thread, enum cpu_place place, uint64_t time,
@@ -244,7 +261,7 @@ void account_charge(struct linux_target *target, struct thread *thread, enum cpu
 static void settle(struct linux_target *target, struct thread *thread, struct cpu_account *account,
                    enum unsampled_cause cause)
 {
-    if (!account->user && !account->system)
+    if (!account->user && !account->system && !account->set_aside)
         return;
     /* One standard error of the count. */
     uint64_t noise = 0;

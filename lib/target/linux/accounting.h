@@ -18,6 +18,10 @@ void account_for_thread(struct linux_target *target, struct thread *thread, uint
 void account_for_process(struct linux_target *target, struct traced_process *traced);
 /* Counts the thread's last walked stack as a sighting. */
 void account_pay(struct linux_target *target, struct thread *thread, enum cpu_place place, uint64_t time);
+/* For a sighting whose stack was not copied. Its weight waits for the next one that is paid with it. */
+void account_set_aside(struct linux_target *target, struct thread *thread, enum cpu_place place);
+void account_pay_with_set_aside(struct linux_target *target, struct thread *thread, enum cpu_place place,
+                                uint64_t time);
 /* Counts it with a weight that is known. */
 void account_charge(struct linux_target *target, struct thread *thread, enum cpu_place place, uint64_t time,
                     uint64_t weight);

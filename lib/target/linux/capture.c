@@ -11,8 +11,10 @@
 #include "target/linux/traced_process.h"
 
 enum { MAX_LOOKS = 3, ON_CORE_PERIODS = 32 };
+enum { DEEP_STACK_SIZE = 256 << 10, TIME_PER_DEEP_COPY = 16 };
 #define ON_CORE_TIME (100 * MILLISECOND)
 #define SHORT_WAIT (500 * MICROSECOND)
+#define USUAL_COPY_TIME (20 * MICROSECOND)
 #define USUAL_FAULT_TIME (2 * MICROSECOND)
 /* Longer than an exec, or than another sampler holds a thread. */
 #define HIDDEN_TIME (500 * MILLISECOND)
@@ -69,6 +71,31 @@ static bool may_judge_calls_off_core(struct linux_target *target, struct thread 
            (!may_have_slept || account_of(target, thread)->system >= (int64_t)(2 * CPU_CLOCK_STEP));
 }
 
+/*
+ * Copies of a deep stack get a sixteenth of the thread's time. Each then counts for the deep sightings that
+ * were not copied, and for those alone, so shallow code gains nothing by it.
+ */
+static bool is_copy_due(struct linux_target *target, struct thread *thread, struct stop *stop)
+{
+    uint64_t sp = stop->thread.registers.value[thread->base.process->arch->stack_pointer];
+    stop->is_deep = thread->has_own_account && stack_plan_depth(&thread->plan, sp) > DEEP_STACK_SIZE;
+    if (!stop->is_deep ||
+        ++thread->deep_sightings * target->options.period >= TIME_PER_DEEP_COPY * thread->deep_copy_time)
+        return true;
+    account_set_aside(target, thread, stop->place);
+    return false;
+}
+
+static void pay_for_stop(struct linux_target *target, struct thread *thread, const struct stop *stop)
+{
+    if (!stop->is_deep)
+        return account_pay(target, thread, stop->place, stop->time);
+    /* A copy that lost its core says nothing of the next. */
+    thread->deep_copy_time = MIN(stop->copy_time, 2 * thread->deep_copy_time + USUAL_COPY_TIME);
+    thread->deep_sightings = 0;
+    account_pay_with_set_aside(target, thread, stop->place, stop->time);
+}
+
 static bool is_worth_paying(struct linux_target *target, struct thread *thread, struct stop *stop)
 {
     const struct cpu_account *account = account_of(target, thread);
@@ -89,7 +116,7 @@ static bool is_worth_paying(struct linux_target *target, struct thread *thread, 
     /* It fell asleep before the stop came, and the stop woke it. */
     if (call && thread->core.state == ON_CORE && call->traits && core_state_has_left(target, thread))
         return false;
-    return cpu_account_can_pay(account, stop->place, period);
+    return cpu_account_can_pay(account, stop->place, period) && is_copy_due(target, thread, stop);
 }
 
 /*
@@ -140,7 +167,7 @@ static void sample_runnable(struct linux_target *target, struct thread *thread)
     struct stop stop = {.accepts = is_worth_paying};
     uint64_t start = clock_now();
     if (stop_and_walk(target, thread, &stop))
-        account_pay(target, thread, stop.place, stop.time);
+        pay_for_stop(target, thread, &stop);
     if (state != ON_CORE && stop.time > start + SHORT_WAIT)
         target->next_wait_time = stop.time + 2 * (stop.time - start);
 }

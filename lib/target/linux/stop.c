@@ -74,6 +74,7 @@ static bool stop_and_copy(struct linux_target *target, struct thread *thread, st
         core_state_calibrate(target, thread);
     hold_end(&target->holder, &hold);
 
+    stop->copy_time = hold.end - stop->time;
     listener->paused(listener, hold.end - (was_soon ? hold.start : stop->time));
     thread->traced->refused_since = 0;
     core_state_note_stop(target, thread, stop->was_prompt);

@@ -14,6 +14,8 @@ struct stop {
     bool (*accepts)(struct linux_target *target, struct thread *thread, struct stop *stop);
     const struct blocked_thread *blocked; /* For `accepts`, as is the next. */
     enum cpu_place place;
+    bool is_deep;
+    uint64_t copy_time; /* How long the thread was held after it had stopped. */
 };
 
 /* Does what may be slow, so that the stop can follow the check of whether it is safe at once. */

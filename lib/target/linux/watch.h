@@ -75,7 +75,9 @@ struct thread {
     bool has_own_account;
     bool may_repeat; /* Its latest sample had a stack. */
     enum unsampled_cause cause;
-    unsigned kernel_tries; /* Stops that may be spent on finding it in a system call. */
+    unsigned kernel_tries;   /* Stops that may be spent on finding it in a system call. */
+    uint64_t deep_copy_time; /* How long a copy of its stack takes when that is deep. */
+    uint64_t deep_sightings; /* Since the last such copy. */
 
     uint64_t owed_ticks;                    /* In wall mode. */
     uint64_t counted_time;                  /* Of its latest sample. */

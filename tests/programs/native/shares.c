@@ -5,6 +5,7 @@
  *   syncs: work, then a write and a wait for the disk, in COUNT processes
  *   faults: work, then page faults, then cheap calls
  *   naps: short bursts between sleeps, in COUNT processes
+ *   depths: work under 2 MB of stack, and under none, by turns
  *   pool: COUNT threads that take turns
  *   threads, children: half of the work is done by ones that live for 2 ms
  *   programs: it runs /bin/true again and again
@@ -60,6 +61,17 @@ FRAME static void first(double time)
 FRAME static void second(double time)
 {
     TIMED(1, spin(time));
+}
+
+FRAME static void under_deep_stack(int left)
+{
+    volatile char locals[64 << 10];
+    locals[0] = 0;
+    if (left)
+        under_deep_stack(left - 1);
+    else
+        first(0.001);
+    locals[1] = locals[0];
 }
 
 FRAME static void second_syncs(void)
@@ -161,6 +173,9 @@ static void one_round(char *pages)
         first(0.0005);
         second_faults(pages);
         third_frees(pages);
+    } else if (is("depths")) {
+        under_deep_stack(32);
+        second(0.003);
     } else if (is("naps")) {
         first(0.0002);
         usleep(100);
