@@ -22,18 +22,28 @@ char *memory_read_string(struct memory *memory, uint64_t address, size_t limit)
     return NULL;
 }
 
-static size_t read_block(struct memory *memory, uint64_t address, void *buffer, size_t size)
+static const uint8_t *borrow_from_block(struct memory *memory, uint64_t address, size_t *size)
 {
     const struct memory_block *block = CONTAINER_OF(memory, struct memory_block, memory);
     uint64_t offset = address - block->address;
-    if (offset >= block->size)
-        return 0;
-    size = MIN(size, block->size - (size_t)offset);
-    memcpy(buffer, block->bytes + offset, size);
+    *size = offset < block->size ? block->size - (size_t)offset : 0;
+    return *size ? block->bytes + offset : NULL;
+}
+
+static size_t read_block(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    size_t available;
+    const uint8_t *bytes = borrow_from_block(memory, address, &available);
+    size = MIN(size, available);
+    if (size)
+        memcpy(buffer, bytes, size);
     return size;
 }
 
 struct memory_block memory_block_over(uint64_t address, const void *bytes, size_t size)
 {
-    return (struct memory_block){.memory = {read_block}, .address = address, .bytes = bytes, .size = size};
+    return (struct memory_block){.memory = {.read = read_block, .borrow = borrow_from_block},
+                                 .address = address,
+                                 .bytes = bytes,
+                                 .size = size};
 }

@@ -8,6 +8,8 @@
 struct memory {
     /* Returns how many bytes, from the first on, could be read. */
     size_t (*read)(struct memory *self, uint64_t address, void *buffer, size_t size);
+    /* Lends the bytes from an address on, where they are at hand, and sets their number. May be NULL. */
+    const uint8_t *(*borrow)(struct memory *self, uint64_t address, size_t *size);
 };
 
 static inline bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)

@@ -50,6 +50,21 @@ static size_t read_copied_stacks(struct memory *memory, uint64_t address, void *
     return done;
 }
 
+static const uint8_t *borrow_from_copied_stacks(struct memory *memory, uint64_t address, size_t *size)
+{
+    struct memory_block *blocks = CONTAINER_OF(memory, struct copied_stacks, memory)->capture->stacks;
+    for (struct memory_block *block = blocks; block < blocks + CAPTURE_MAX_STACKS; block++)
+        if (address - block->address < block->size)
+            return block->memory.borrow ? block->memory.borrow(&block->memory, address, size) : NULL;
+    return NULL;
+}
+
+static struct copied_stacks stacks_of(struct capture *capture)
+{
+    return (struct copied_stacks){.memory = {.read = read_copied_stacks, .borrow = borrow_from_copied_stacks},
+                                  .capture = capture};
+}
+
 static void announce_process(struct collector *collector, struct process *process)
 {
     struct text command = {0};
@@ -208,18 +223,28 @@ static bool needs_snapshot(struct target_listener *listener, struct target_threa
 static void snapshot(struct target_listener *listener, struct target_thread *thread, struct capture *capture)
 {
     (void)listener;
-    struct copied_stacks stacks = {.memory = {.read = read_copied_stacks}, .capture = capture};
+    struct copied_stacks stacks = stacks_of(capture);
     struct sampled_thread view = view_of(thread, &stacks);
     runtimes_snapshot(((struct watched_process *)thread->process->observer)->runtimes, &view);
     capture->has_snapshot = true;
 }
 
-static bool is_stale(const struct walk *walk)
+static struct walk_outcome outcome_of(const struct walk *walk)
 {
-    vector_for_each (frame, &walk->frames)
-        if (frame->identity & IDENTITY_IN_DOUBT)
-            return true;
-    return walk->reason == STOP_NO_CODE;
+    bool reached_root = walk->reason == STOP_ROOT;
+    uint64_t fingerprint = reached_root, identities = 0, place = 0;
+    /* A sum, so that no frame's part waits for the one before it. */
+    vector_for_each (frame, &walk->frames) {
+        fingerprint += mix_bits(frame->pc + (place += GOLDEN_STEP));
+        identities |= frame->identity;
+    }
+    return (struct walk_outcome){.complete = reached_root,
+                                 .needs_registers = walk->reason == STOP_NEEDS_REGISTER,
+                                 .missing_address = reached_root ? 0 : walk->missing_address,
+                                 .highest_address = walk->highest_address,
+                                 .fingerprint = fingerprint,
+                                 .is_stale = identities & IDENTITY_IN_DOUBT || walk->reason == STOP_NO_CODE,
+                                 .has_new_module = walk->has_new_module};
 }
 
 static struct walk_outcome walk(struct target_listener *listener, struct target_thread *thread,
@@ -228,7 +253,7 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     struct collector *collector = collector_of(listener);
     struct watched_process *process = collector_watch_process(collector, thread->process);
     struct watched_thread *watched = watch_thread(collector, thread);
-    struct copied_stacks stacks = {.memory = {.read = read_copied_stacks}, .capture = capture};
+    struct copied_stacks stacks = stacks_of(capture);
     struct walk *result = &collector->walk;
     struct sampled_thread view = view_of(thread, &stacks);
     view.walk = result;
@@ -247,18 +272,7 @@ static struct walk_outcome walk(struct target_listener *listener, struct target_
     waits_note_walk(collector, thread, capture);
     runtimes_set_thread(process->runtimes, NULL);
     ask_for_full_name(collector, thread, capture->time);
-
-    bool reached_root = result->reason == STOP_ROOT;
-    uint64_t fingerprint = reached_root;
-    for (size_t i = result->frames.count; i--;)
-        fingerprint = mix_bits(fingerprint) ^ result->frames.items[i].pc;
-    return (struct walk_outcome){.complete = reached_root,
-                                 .needs_registers = result->reason == STOP_NEEDS_REGISTER,
-                                 .missing_address = reached_root ? 0 : result->missing_address,
-                                 .highest_address = result->highest_address,
-                                 .fingerprint = fingerprint,
-                                 .is_stale = is_stale(result),
-                                 .has_new_module = result->has_new_module};
+    return outcome_of(result);
 }
 
 /* Makes `sent` these locations. Returns how many it already had. */

@@ -5,6 +5,14 @@
 #include "sampler/pauses.h"
 #include "sampler/sampler.h"
 
+enum { RECENT_LOCATIONS = 1024 };
+
+struct recent_location {
+    const struct module *module;
+    uint64_t address;
+    uint32_t number;
+};
+
 struct collector {
     struct target_listener listener;
     struct warnings warnings;
@@ -15,6 +23,7 @@ struct collector {
     uint64_t closing_time; /* When unused modules are next looked for. */
     VECTOR(struct watched_process *) processes;
     struct locations locations;
+    struct recent_location recent[RECENT_LOCATIONS]; /* By address, to spare most frames a look-up. */
     struct string_table locks;
     struct walk walk;
     managed_frame_vector managed_frames;

@@ -80,6 +80,17 @@ static enum expansion expand_managed(struct collector *collector, struct watched
     return expansion;
 }
 
+static uint32_t native_location(struct collector *collector, struct watched_process *process,
+                                const struct unwound_frame *frame)
+{
+    struct recent_location *recent = &collector->recent[frame->address % ARRAY_SIZE(collector->recent)];
+    if (recent->module != frame->module || recent->address != frame->address)
+        *recent = (struct recent_location){.module = frame->module,
+                                           .address = frame->address,
+                                           .number = machine_location(collector, process, frame)};
+    return recent->number;
+}
+
 bool walk_locations(struct collector *collector, struct watched_process *process, location_vector *locations)
 {
     if (process->known_code.count > MAX_KNOWN_CODE) {
@@ -88,14 +99,19 @@ bool walk_locations(struct collector *collector, struct watched_process *process
     }
     locations->count = 0;
     bool is_cut = false;
+    const struct module *plain_module = NULL; /* One whose frames no runtime expands. */
     for (size_t i = 0; i < collector->walk.frames.count && !is_cut; i++) {
         const struct unwound_frame *frame = &collector->walk.frames.items[i];
-        if (frame->identity)
+        if (frame->identity) {
             is_cut = expand_managed(collector, process, i, locations) == EXPANSION_CUT;
-        else if (runtimes_may_expand(process->runtimes, frame))
+        } else if (frame->module && frame->module == plain_module && !frame->name) {
+            vector_push(locations, native_location(collector, process, frame));
+        } else if (runtimes_may_expand(process->runtimes, frame)) {
             is_cut = expand(collector, process, i, locations) == EXPANSION_CUT;
-        else
+        } else {
+            plain_module = frame->module;
             vector_push(locations, machine_location(collector, process, frame));
+        }
     }
     bool is_whole = collector->walk.reason == STOP_ROOT && !is_cut;
     if (!is_whole)

@@ -50,16 +50,24 @@ static bool prepare(const struct stepper *stepper, struct address_info *info)
     return quick.return_depth;
 }
 
+static bool move_window(struct stack_window *window, struct memory *stack, uint64_t address, size_t least)
+{
+    window->address = address;
+    window->bytes = stack->borrow ? stack->borrow(stack, address, &window->size) : NULL;
+    if (!window->bytes || window->size < least) {
+        window->bytes = window->copy;
+        window->size = stack->read(stack, address, window->copy, sizeof window->copy);
+    }
+    return window->size >= least;
+}
+
 /* The end of the `depth` bytes below the CFA, or NULL. */
 static inline const uint8_t *view(struct stack_window *window, struct memory *stack, uint64_t cfa,
                                   size_t depth)
 {
-    if (cfa - window->address > window->size || cfa - window->address < depth) {
-        window->address = cfa - depth;
-        window->size = stack->read(stack, window->address, window->bytes, sizeof window->bytes);
-        if (window->size < depth)
-            return NULL;
-    }
+    bool is_outside = cfa - window->address > window->size || cfa - window->address < depth;
+    if (is_outside && !move_window(window, stack, cfa - depth, depth))
+        return NULL;
     return window->bytes + (cfa - window->address);
 }
 

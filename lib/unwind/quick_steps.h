@@ -13,7 +13,8 @@ enum { STACK_WINDOW_SIZE = 4096 };
 struct stack_window {
     uint64_t address;
     size_t size;
-    uint8_t bytes[STACK_WINDOW_SIZE];
+    const uint8_t *bytes; /* Borrowed, or else in `copy`. */
+    uint8_t copy[STACK_WINDOW_SIZE];
 };
 
 /*
