@@ -14,10 +14,10 @@ static void name_by_offset(struct text *name, struct object *object, const char 
 }
 
 /* A program has the binder's entry point, and GNAT's run-time library has its own. */
-static bool is_ada(struct object *object, const char *symbol)
+static bool is_ada(struct object *object, const struct source_frame *source)
 {
     uint64_t address, size;
-    if (!looks_like_ada(symbol))
+    if (!looks_like_ada(source->name) || (source->file && ends_with(source->file, ".c")))
         return false;
     if (object->ada == ADA_UNASKED)
         object->ada = object->ops->find_symbol(object, "adainit", &address, &size) ||
@@ -47,7 +47,7 @@ void symbolize(struct object *object, const char *path, uint64_t address, named_
         if (frame.nameless)
             name_by_offset(&name, object, path, address);
         else
-            demangle_append(&name, source->name, is_ada(object, source->name));
+            demangle_append(&name, source->name, is_ada(object, source));
         if (source->is_stub && !frame.nameless)
             text_append(&name, "@plt");
         frame.name = text_string(&name);

@@ -1,5 +1,6 @@
 #include "object/elf/symbols.h"
 
+#include <libdeflate.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -11,6 +12,7 @@ void elf_symbols_deinit(struct elf_symbols *symbols)
 {
     vector_deinit(&symbols->sources);
     vector_deinit(&symbols->functions);
+    map_deinit(&symbols->plain_names);
     *symbols = (struct elf_symbols){0};
 }
 
@@ -177,12 +179,47 @@ struct code_range elf_symbols_gap(struct elf_symbols *symbols, uint64_t address)
                                rank < symbols->functions.count ? functions[rank].start : UINT64_MAX};
 }
 
-bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address, uint64_t *size)
+static bool is_mangled(const char *name)
 {
-    size_t length = strlen(name);
-    vector_for_each (source, &symbols->sources) {
+    return name[0] == '_' && name[1] == 'Z';
+}
+
+/* Leaves out the version. */
+static uint64_t hash_of_name(const char *name)
+{
+    return libdeflate_crc32(0, name, strcspn(name, "@"));
+}
+
+/* Each runtime asks every module for its own symbols, and a scan of a large table takes milliseconds. */
+static void index_plain_names(struct elf_symbols *symbols)
+{
+    symbols->has_plain_names = true;
+    for (size_t number = 0; number < symbols->sources.count; number++) {
+        const struct symbol_source *source = &symbols->sources.items[number];
         GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(source->symbols, i, &symbol); i++) {
+        for (int i = 1; gelf_getsym(source->symbols, i, &symbol); i++) {
+            const char *name = defined_name(source, &symbol);
+            uint64_t *first =
+                name && !is_mangled(name) ? map_slot(&symbols->plain_names, hash_of_name(name)) : NULL;
+            if (first && !*first)
+                *first = (uint64_t)number << 32 | (uint32_t)i;
+        }
+    }
+}
+
+bool elf_symbols_named(struct elf_symbols *symbols, const char *name, uint64_t *address, uint64_t *size)
+{
+    if (!symbols->has_plain_names)
+        index_plain_names(symbols);
+    const uint64_t *first =
+        is_mangled(name) ? &(uint64_t){0} : map_find(&symbols->plain_names, hash_of_name(name));
+    if (!first)
+        return false;
+    size_t length = strlen(name);
+    int i = (int)(uint32_t)*first;
+    for (size_t number = (size_t)(*first >> 32); number < symbols->sources.count; number++, i = 0) {
+        const struct symbol_source *source = &symbols->sources.items[number];
+        for (GElf_Sym symbol; gelf_getsym(source->symbols, i, &symbol); i++) {
             const char *found = defined_name(source, &symbol);
             if (found && *found == *name && strncmp(found, name, length) == 0 &&
                 (!found[length] || found[length] == '@')) {

@@ -1,6 +1,7 @@
 /* An object's symbol tables, from however many files they are spread over. Start with {0}. */
 #pragma once
 
+#include "base/map.h"
 #include "object/elf/file.h"
 #include "object/object.h"
 
@@ -22,6 +23,9 @@ struct elf_symbols {
     unsigned scans;
     bool is_sorted;
     VECTOR(struct elf_symbol) functions;
+    bool has_plain_names;
+    struct map
+        plain_names; /* From the hash of each name that is not mangled, to its first source and index. */
 };
 
 void elf_symbols_deinit(struct elf_symbols *symbols);
@@ -37,8 +41,7 @@ bool elf_symbols_at(struct elf_symbols *symbols, const struct arch *arch, uint64
                     struct elf_symbol *found, uint64_t *next_start);
 /* The space between functions around an address that elf_symbols_at found in none. */
 struct code_range elf_symbols_gap(struct elf_symbols *symbols, uint64_t address);
-bool elf_symbols_named(const struct elf_symbols *symbols, const char *name, uint64_t *address,
-                       uint64_t *size);
+bool elf_symbols_named(struct elf_symbols *symbols, const char *name, uint64_t *address, uint64_t *size);
 /* The name of the function or variable that holds an address; or NULL. */
 const char *elf_symbols_around(const struct elf_symbols *symbols, const struct arch *arch, uint64_t address,
                                uint64_t *start);
