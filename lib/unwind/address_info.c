@@ -227,6 +227,7 @@ static void fill_info(struct address_cache *cache, struct address_info *info, co
                                   .changed_at = info->changed_at,
                                   .managed_bounds = {.start = code->start, .end = code->end},
                                   .keeps_frame_pointer = code->keeps_frame_pointer,
+                                  .clears_allocations = code->clears_allocations,
                                   .has_own_step = code->has_own_step,
                                   .follows_call = code->calls_by_jumping ? YES : UNASKED,
                                   .has_table_rule = true};

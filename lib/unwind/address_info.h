@@ -34,7 +34,7 @@ struct address_info {
     bool may_recover;
     struct quick_rule quick;
     struct code_range managed_bounds;
-    bool keeps_frame_pointer, has_own_step;
+    bool keeps_frame_pointer, clears_allocations, has_own_step;
     bool has_table_rule;
     struct frame_rule table_rule; /* From a table, the runtime or a signal trampoline; or RULE_NONE. */
     uint8_t follows_call;         /* enum answer */

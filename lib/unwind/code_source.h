@@ -14,6 +14,7 @@ struct managed_code {
     const char *name;
     bool keeps_frame_pointer; /* The runtime promises a chain here, so it is tried before code analysis. */
     bool calls_by_jumping;    /* It pushes return addresses itself, so they follow no call. */
+    bool clears_allocations;  /* What it allocates on the stack holds no dead frames. */
     bool has_own_step;        /* No fixed rule will do, so `step` is asked in every walk. */
 };
 

@@ -69,12 +69,11 @@ static bool is_start_of_thread(const struct search *search, const struct chain *
            (search->edge == EDGE_DIRECT || !call_edges_are_all_direct(search->stepper->addresses, first));
 }
 
-/* Runtimes clear what their methods allocate on the stack, so there a call that leads to the method is
- * enough. */
+/* In a frame that holds no dead ones, a call that leads to the method is enough. */
 static bool is_settled(const struct search *search)
 {
     return search->is_ambiguous ||
-           (search->is_found && search->frame->info->identity && search->edge == EDGE_DIRECT);
+           (search->is_found && search->frame->info->clears_allocations && search->edge == EDGE_DIRECT);
 }
 
 static void weigh(struct search *search, const struct cursor *candidate)
@@ -82,7 +81,7 @@ static void weigh(struct search *search, const struct cursor *candidate)
     struct address_cache *addresses = search->stepper->addresses;
     const struct address_info *own = search->frame->info;
     enum edge edge = call_edge_between(addresses, candidate->info, own);
-    if (edge == EDGE_IMPOSSIBLE || (own->identity && search->is_found && edge == EDGE_OPEN))
+    if (edge == EDGE_IMPOSSIBLE || (own->clears_allocations && search->is_found && edge == EDGE_OPEN))
         return;
     search->is_ambiguous = ++search->chains > MAX_CHAINS;
     struct chain chain = follow_chain(search->stepper, candidate);
@@ -95,8 +94,8 @@ static void weigh(struct search *search, const struct cursor *candidate)
     if (chain.reason == STOP_NEEDS_STACK) {
         if (!search->nearest_missing || chain.missing_address < search->nearest_missing)
             search->nearest_missing = chain.missing_address;
-    } else if (chain.reason == STOP_NEEDS_REGISTER || (search->is_found && !own->identity)) {
-        search->is_ambiguous |= !own->identity;
+    } else if (chain.reason == STOP_NEEDS_REGISTER || (search->is_found && !own->clears_allocations)) {
+        search->is_ambiguous |= !own->clears_allocations;
     } else {
         *search->caller = *candidate;
         search->chain = chain;

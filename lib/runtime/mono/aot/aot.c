@@ -189,6 +189,7 @@ bool aot_find_code(struct aot_code *aot, const struct region *region, uint64_t a
         .start = found ? method.code.start + region->bias : 0,
         .end = found ? method.code.end + region->bias : 0,
         .identity = MONO_AOT_IDENTITY_BIT | (uint64_t)module->index << 32 | (uint32_t)offset,
+        .clears_allocations = true,
     };
     return found;
 }

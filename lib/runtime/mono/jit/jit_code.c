@@ -97,8 +97,11 @@ bool jit_code_find(struct jit_code *jit, uint64_t address, struct managed_code *
     const struct mono_code *found = look_up(jit, address);
     if (!found)
         return find_vanished(jit, address, code);
-    *code = (struct managed_code){
-        .start = found->start, .end = found->end, .identity = found->identity, .name = found->name};
+    *code = (struct managed_code){.start = found->start,
+                                  .end = found->end,
+                                  .identity = found->identity,
+                                  .name = found->name,
+                                  .clears_allocations = true};
     if (is_doubtful(jit, found))
         put_in_doubt(code);
     /* Its prologue drops a word of its caller's, which misleads code analysis. */
