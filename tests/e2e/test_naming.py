@@ -1,5 +1,5 @@
 """Names from every kind of symbol table and debug file, and none that is wrong."""
-# packages: binutils xz-utils clang lld dwz libdebuginfod1 libdevel-nytprof-perl rustc
+# packages: binutils xz-utils clang lld dwz libdebuginfod1 libdevel-nytprof-perl rustc time
 import os
 import random
 import re
@@ -11,6 +11,7 @@ import time
 import pytest
 from harness import PROGRAMS, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from native import is_sampling, plugins, shapes
+from policy import expect
 
 INLINE_CHAIN = ("plain", "local_function", "inlined_outer", "inlined_inner", "leaf")
 
@@ -157,8 +158,9 @@ def test_libraries_that_take_turns_at_one_address(engine, duration):
     for own, other in (("red", "blu"), ("blu", "red")):
         right = profile.share(lambda stack: has_chain(stack, f"call_{own}", f"work_{own}", f"hidden_{own}"))
         wrong = profile.share(lambda stack: f"call_{own}" in stack and f"hidden_{other}" in stack)
-        # Swaps faster than a walk can go unnoticed until the first has been seen.
-        assert (right > 0.2 and not wrong) if duration > 0.01 else (right > 0 and wrong < 0.03), profile
+        # Two swaps between a stop and its walk go unnoticed until the first swap has been seen.
+        assert right and (not wrong if duration > 0.01 else wrong < 0.03), profile
+        expect(right > 0.2 or duration < 0.01, profile)
 
 
 @pytest.mark.sanitized
@@ -207,13 +209,13 @@ def test_strings_that_never_end(tmp_path, section):
 @pytest.mark.parametrize("instructions", ["0x07,0x80,0x80,0x80,0x38", "0x07,0xff,0x07" + ",0x0a" * 60000],
                          ids=["huge register", "endless remembering"])
 @pytest.mark.parametrize("section", [".eh_frame", ".debug_frame"])
-def test_an_unwind_entry_cannot_take_gigabytes(spawn, tmp_path, section, instructions):
+def test_an_unwind_entry_cannot_take_gigabytes(tmp_path, section, instructions):
     assembly = run("gcc", "-O2", "-D_GNU_SOURCE", "-S", "-o-", PROGRAMS / "native/shapes.c").decode()
     assembly = re.sub(r"(?s)(\nleaf:.*?\.cfi_startproc)", rf"\1\n.cfi_escape {instructions}", assembly, count=1)
     run("gcc", "-xassembler", "-o", tmp_path / "app", "-", input=f".cfi_sections {section}\n{assembly}".encode())
-    profiler = spawn(UNSPOOL, "record", "-q", "-r999", "--", tmp_path / "app", "plain", 0.1)
-    profile = Folded(profiler.stdout.read())
-    assert os.wait4(profiler.pid, 0)[2].ru_maxrss < 200 * 1024
+    profile = record("-q", "-r999", "--", tmp_path / "app", "plain", 0.1,
+                     prefix=["/usr/bin/time", "-okilobytes", "-f%M"])
+    assert int(open("kilobytes").read()) < 200 * 1024
     assert profile.whole_share() > 0.9
     assert profile.share(lambda stack: has_chain(stack, "plain", "local_function", "leaf")) > 0.5
 

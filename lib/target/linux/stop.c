@@ -109,8 +109,9 @@ bool stop_and_walk(struct linux_target *target, struct thread *thread, struct st
         /* Code that has no table cannot be analysed once its process is gone. */
         if (!outcome.complete && thread->base.process->has_ended)
             break;
-        /* A walk that came late to code that is being replaced is worth another try. */
-        if (!wants_more && !(outcome.is_stale && attempt < STALE_RETRIES)) {
+        /* Code may have been replaced before the walk came to it, and a library that is new to us too. */
+        bool is_in_doubt = outcome.has_new_module || (outcome.is_stale && attempt < STALE_RETRIES);
+        if (!wants_more && !is_in_doubt) {
             perf_thread_note_stopped_walk(thread, &outcome);
             thread->last_stack = RUNNING_STACK;
             return true;
