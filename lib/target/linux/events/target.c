@@ -66,6 +66,16 @@ static bool read_capture(const struct abi *abi, struct reader *body, struct capt
     return true;
 }
 
+/* A forked child that is gone, or going, had its parent's code. */
+static struct event_process *holder_of_code(struct event_process *process, uint64_t pc)
+{
+    uint8_t byte;
+    while (process && (!process->process.abi ||
+                       (process->parent && !memory_read(&process->process.process.memory, pc, &byte, 1))))
+        process = process->parent;
+    return process;
+}
+
 static void take_sample(struct event_target *target, const struct event_record *record, struct reader *body)
 {
     const struct probe_origin *origin = probes_origin(&target->probes, reader_u64(body));
@@ -75,18 +85,22 @@ static void take_sample(struct event_target *target, const struct event_record *
     /* Before Linux 5.13 a breakpoint outlives an exec, and then means nothing. */
     if (!origin || (process && (process->is_left_out || process->image != origin->image)))
         return;
-    /* A forked child that is gone had its parent's code. */
-    while (process && !process->process.abi)
-        process = process->parent;
-    if (!process || !read_capture(origin->abi, body, &capture)) {
+    struct target_listener *listener = target->all.options.listener;
+    struct event_thread *thread = NULL;
+    bool has_capture = read_capture(origin->abi, body, &capture);
+    /* The child may go in the midst of the walk. */
+    for (struct event_process *walked = NULL;
+         has_capture && (process = holder_of_code(process, capture.registers.pc)) && process != walked;) {
+        thread = event_processes_thread(&target->all, walked = process, id);
+        if (!thread->is_wanted || is_duplicate(process, thread, origin))
+            return;
+        if (listener->walk(listener, &thread->base, &capture).complete)
+            break;
+    }
+    if (!thread) {
         target->statistics.lost_samples++;
         return;
     }
-    struct event_thread *thread = event_processes_thread(&target->all, process, id);
-    if (!thread->is_wanted || is_duplicate(process, thread, origin))
-        return;
-    struct target_listener *listener = target->all.options.listener;
-    listener->walk(listener, &thread->base, &capture);
     uint64_t weight =
         target->all.listener->describe(target->all.listener, &thread->base, &capture, &origin->site);
     target->hits++;
