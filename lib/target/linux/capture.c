@@ -10,7 +10,7 @@
 #include "target/linux/thread.h"
 #include "target/linux/traced_process.h"
 
-enum { MAX_LOOKS = 3, ON_CORE_PERIODS = 32 };
+enum { MAX_LOOKS = 3, ON_CORE_PERIODS = 32, USUAL_OWED_TICKS = 4 };
 enum { DEEP_STACK_SIZE = 256 << 10, TIME_PER_DEEP_COPY = 16 };
 #define ON_CORE_TIME (100 * MILLISECOND)
 #define SHORT_WAIT (500 * MICROSECOND)
@@ -209,6 +209,24 @@ static void count_owed_ticks(struct linux_target *target, struct thread *thread,
     thread->owed_ticks = 0;
 }
 
+static void give_up_owed_ticks(struct linux_target *target, struct thread *thread, enum unsampled_cause cause)
+{
+    target->statistics.unsampled[cause] += thread->owed_ticks;
+    thread_observe(
+        target, thread,
+        (struct observation){.time = clock_now(), .weight = thread->owed_ticks, .is_unsampled = true});
+    thread->owed_ticks = 0;
+}
+
+void capture_last_ticks(struct linux_target *target, struct thread *thread)
+{
+    /* A sample is often on its way for the last few. */
+    bool is_loss = thread->owed_ticks > (thread->counted_time ? USUAL_OWED_TICKS : 0);
+    if (is_loss && thread->is_wanted && !target->is_snapshot)
+        give_up_owed_ticks(target, thread, thread->counted_time ? thread->cause : UNSAMPLED_BRIEF);
+    thread->owed_ticks = 0;
+}
+
 static void sample_running(struct linux_target *target, struct thread *thread)
 {
     /* It was woken, and has had no core since. */
@@ -224,11 +242,7 @@ static void sample_running(struct linux_target *target, struct thread *thread)
     } else if (verdict == STOP_WOULD_MEET_CALL && thread->last_stack == BLOCKED_STACK) {
         count_owed_ticks(target, thread, clock_now(), RUN_STATE_RUNNING);
     } else if (verdict == STOP_DID_HARM && !target->is_snapshot) {
-        target->statistics.unsampled[UNSAMPLED_SPARED] += thread->owed_ticks;
-        thread_observe(
-            target, thread,
-            (struct observation){.time = clock_now(), .weight = thread->owed_ticks, .is_unsampled = true});
-        thread->owed_ticks = 0;
+        give_up_owed_ticks(target, thread, UNSAMPLED_SPARED);
     }
 }
 
@@ -260,7 +274,7 @@ static bool is_briefly_held(struct thread *thread)
 void capture_wall_time(struct linux_target *target, struct thread *thread)
 {
     if (!is_to_be_sampled(thread) || !thread->traced->process.abi) {
-        thread->owed_ticks = 0;
+        capture_last_ticks(target, thread);
         if (is_to_be_sampled(thread))
             has_image(target, thread);
         return;

@@ -11,3 +11,5 @@ void capture_wall_time(struct linux_target *target, struct thread *thread);
 void capture_deferred_ticks(struct linux_target *target, struct thread *thread, uint64_t ticks);
 /* Counts it once if it is blocked. */
 void capture_if_blocked(struct linux_target *target, struct thread *thread);
+/* Counts as unsampled the wall time that it is owed, and can no longer be sampled for. */
+void capture_last_ticks(struct linux_target *target, struct thread *thread);

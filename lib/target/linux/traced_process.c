@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "target/linux/accounting.h"
+#include "target/linux/capture.h"
 #include "target/linux/discovery.h"
 #include "target/linux/perf/engine.h"
 #include "target/linux/ptrace/guard.h"
@@ -51,6 +52,7 @@ static void end_thread(struct linux_target *target, struct thread *thread)
     struct target_listener *listener = target->options.listener;
     perf_thread_end(target, thread);
     account_close_thread(target, thread);
+    capture_last_ticks(target, thread);
     listener->thread_ended(listener, &thread->base);
     map_remove(&thread->traced->threads_by_id, (uint64_t)thread->base.id);
     thread_destroy(target, thread);
