@@ -4,6 +4,7 @@
 
 /* Where a thread waits for another, the blocked ones are read again a moment later. */
 struct reading {
+    uint64_t order; /* The main thread is first, and the rest follow by id. */
     struct sample sample;
     size_t first, last; /* The numbers of the first and the last sample with its lock and owner. */
     bool has_moved;
@@ -79,6 +80,17 @@ static void keep_confirmed(const struct readings *readings, deadlock_vector *dea
     deadlocks_deinit(&unconfirmed);
 }
 
+static void sort_readings(struct readings *readings)
+{
+    vector_for_each (reading, &readings->list) {
+        const struct profile_thread *thread = &readings->profile.threads.items[reading->sample.thread];
+        reading->order = thread->is_main ? 0 : (uint64_t)thread->id + 1;
+    }
+    vector_sort(&readings->list, compare_leading_key);
+    for (size_t i = 0; i < readings->list.count; i++)
+        *map_slot(&readings->indexes, readings->list.items[i].sample.thread) = i + 1;
+}
+
 static void print(const struct options *options, const struct readings *readings)
 {
     const struct profile *profile = &readings->profile;
@@ -119,6 +131,7 @@ static struct error *run(const struct options *options, int *status)
                                 ? "no thread of process %d matches -t; leave it out to list them"
                                 : "process %d ended before it could be read",
                             options->pid);
+    sort_readings(&readings);
     print(options, &readings);
     return NULL;
 }
