@@ -185,7 +185,10 @@ static void name_thread(struct namer *namer, const struct event *event)
     uint32_t name = profile_add_string(profile, event->text);
     struct profile_thread *thread = &profile->threads.items[named->id];
     *(event->type == EVENT_THREAD ? &thread->name : &thread->full_name) = name;
-    role_cache_describe_thread(&namer->roles, profile, thread);
+    /* A collector's threads can have all the samples, and no frame that tells whose they are. */
+    const struct runtime_ops *runtime = role_cache_describe_thread(&namer->roles, profile, thread);
+    if (runtime && !namer->split.runtime)
+        namer->split.runtime = profile_add_string(profile, runtime->title);
     if (thread->is_main)
         rename_process(profile, thread);
 }

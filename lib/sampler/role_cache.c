@@ -27,14 +27,15 @@ void role_cache_describe_frame(struct role_cache *cache, struct profile *profile
     frame->roles = (uint16_t)*known;
 }
 
-void role_cache_describe_thread(const struct role_cache *cache, const struct profile *profile,
-                                struct profile_thread *thread)
+const struct runtime_ops *role_cache_describe_thread(const struct role_cache *cache,
+                                                     const struct profile *profile,
+                                                     struct profile_thread *thread)
 {
     const uint32_t names[] = {thread->name, thread->full_name};
+    const struct runtime_ops *runtime = NULL;
     thread->roles = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        const struct runtime_ops *runtime = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         thread->roles |=
             runtime_roles_of(profile_string(profile, names[i]), NAME_THREAD, cache->disabled, &runtime);
-    }
+    return runtime;
 }

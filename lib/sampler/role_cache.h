@@ -11,5 +11,7 @@ struct role_cache {
 void role_cache_deinit(struct role_cache *cache);
 /* Sets its roles; and its runtime, if it has none and its name shows one. */
 void role_cache_describe_frame(struct role_cache *cache, struct profile *profile, struct frame *frame);
-void role_cache_describe_thread(const struct role_cache *cache, const struct profile *profile,
-                                struct profile_thread *thread);
+/* Sets its roles. Returns the runtime that its name shows, if any. */
+const struct runtime_ops *role_cache_describe_thread(const struct role_cache *cache,
+                                                     const struct profile *profile,
+                                                     struct profile_thread *thread);

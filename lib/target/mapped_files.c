@@ -122,8 +122,10 @@ static void report(struct mapped_files *files, struct mapped_file *file, const c
         [NEWER] = "has changed since the process ran",
         [DIFFERENT] = "is another build than the one that ran",
     };
-    /* A memfd was never a file that could be given. */
-    if (file->verdict != SAME && !file->was_reported && !starts_with(path, "/memfd:"))
+    /* Shared memory was never a file that could be given. */
+    bool is_shared_memory =
+        starts_with(path, "/memfd:") || (starts_with(path, "/dev/") && file->verdict == MISSING);
+    if (file->verdict != SAME && !file->was_reported && !is_shared_memory)
         warnings_add(files->warnings,
                      "%s %s, so its frames are left nameless; give --symbols a folder with the original",
                      path, faults[file->verdict]);

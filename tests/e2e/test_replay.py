@@ -5,16 +5,17 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ROOT, Folded, build, has_chain, unspool
+from harness import ROOT, Folded, build, has_chain, unspool, wait_until
 from mono_support import runtime
-from native import shapes
+from native import shapes, thread_states
 
 pytestmark = pytest.mark.sanitized
 KEPT = ROOT / "tests/replay"
 
 
-def save(spawn, *command, options=()):
+def save(spawn, *command, options=(), blocks=False):
     target = spawn(*command, ready=True)
+    wait_until(lambda: not blocks or set(thread_states(target.pid)) == {"S"})
     live = unspool("record", "-p", target.pid, "-m", "wall", "-r", 200, "-d", 0.3, "--save-replay", "saved",
                    *options).stdout
     target.kill()
@@ -38,7 +39,7 @@ def test_a_native_run_replays_exactly_without_its_program(spawn, tmp_path, shape
 
 
 def test_a_managed_run_replays_exactly(spawn):
-    live = save(spawn, runtime("6.8"), build("mono/Parked.cs"))
+    live = save(spawn, runtime("6.8"), build("mono/Parked.cs"), blocks=True)
     assert Folded(live).count("Parked:Compare (int,int)")
     assert unspool("record", "--replay", "saved").stdout == live
 

@@ -119,7 +119,8 @@ def test_a_file_that_no_process_uses_is_let_go_and_opened_again(spawn, tmp_path)
     profiler.communicate("\n\n", timeout=60)
     profile = Folded(open("out.folded").read())
     assert profiler.returncode == 0
-    assert all(profile.count(lambda stack: stack[1] == "_start" and shape in stack) for shape in ("plain", "called_back"))
+    for shape in ("plain", "called_back"):
+        assert profile.count(lambda stack: stack[1] == "_start" and shape in stack)
 
 
 def test_a_command_that_leaves_a_daemon_behind_gets_a_hint():

@@ -11,8 +11,8 @@ const struct role_rule clr_role_rules[] = {
     {.pattern = "*GCHeap::Alloc*", .kinds = NAME_NATIVE, .roles = ROLE_GC},
     /* Where a thread waits while the others are stopped. */
     {.pattern = "Thread::RareDisablePreemptiveGC*", .kinds = NAME_NATIVE, .roles = ROLE_GC},
-    {.pattern = ".NET Server GC", .kinds = NAME_THREAD, .roles = ROLE_GC},
-    {.pattern = ".NET BGC", .kinds = NAME_THREAD, .roles = ROLE_GC},
+    {.pattern = ".NET Server GC", .kinds = NAME_THREAD, .roles = ROLE_GC | ROLE_RUNTIME},
+    {.pattern = ".NET BGC", .kinds = NAME_THREAD, .roles = ROLE_GC | ROLE_RUNTIME},
     {.pattern = "*..cctor()", .kinds = NAME_MANAGED, .roles = ROLE_STATIC_CONSTRUCTOR},
     {.pattern = "System.Reflection.Assembly.Load*", .kinds = NAME_MANAGED, .roles = ROLE_LOAD},
     {.pattern = "System.Reflection.RuntimeAssembly.InternalLoad*", .kinds = NAME_MANAGED, .roles = ROLE_LOAD},

@@ -280,7 +280,7 @@ public static class Allocation
 {
     static readonly object[] kept = new object[2000];
 
-    public static void Begin() => Program.Work(() => { for (int i = 0; ; i = (i + 1) % kept.Length) kept[i] = new int[1000]; });
+    public static void Begin() => Program.Work(() => { for (int i = 0; ; i = (i + 1) % kept.Length) kept[i] = new int[8000]; });
 }
 
 // To stop a thread for a collection, the runtime signals it and may replace a return address on its stack.
