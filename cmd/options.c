@@ -49,7 +49,7 @@ static const struct option_row {
     {OPTION_NO_THREAD_FRAME, 0, "no-thread-frame", NULL, "the first frame of folded input is a function"},
     {OPTION_BY, 0, "by", "share|time", "compare shares of each total, or times (default: share)"},
     {OPTION_LINES, 0, "lines", NULL, "add file:line to frames"},
-    {OPTION_ANNOTATE, 0, "annotate", NULL, "add _[j] and _[i] for flamegraph.pl's palettes"},
+    {OPTION_ANNOTATE, 0, "annotate", NULL, "add _[j], _[i] and _[k] for flamegraph.pl's palettes"},
     {OPTION_SYMBOLS, 0, "symbols", "DIR", "one more place with debug files; repeatable"},
     {OPTION_FROM, 0, "from", "T", "leave out samples before this time"},
     {OPTION_TO, 0, "to", "T", "leave out samples from this time on"},

@@ -9,6 +9,7 @@
 #include "cmd/terminal/terminal.h"
 #include "format/format.h"
 #include "profile/recording/writer.h"
+#include "runtime/table.h"
 
 /* Leaves room for a late call to output_idle within the second. */
 #define CHUNK_INTERVAL (900 * MILLISECOND)
@@ -60,11 +61,13 @@ struct error *output_init_report(struct report *report, const struct options *op
                                          .annotate = options_has(options, OPTION_ANNOTATE),
                                          .processes = options_has(options, OPTION_PROCESSES),
                                          .merge_threads = options_has(options, OPTION_MERGE_THREADS)};
+    report->is_runtime_module = runtime_owns_module;
     report->from = options->from;
     report->source_folders = options->symbol_folders.items;
     struct filter_options filter = {.focus = options->focus.items,
                                     .hide = options->hide.items,
-                                    .short_names = options->names == NAMES_SHORT};
+                                    .short_names = options->names == NAMES_SHORT,
+                                    .is_runtime_module = runtime_owns_module};
     if (options_has(options, OPTION_ONLY))
         filter.kept_code = options->only == ONLY_MINE ? KEEP_MINE : KEEP_MANAGED;
     return stack_filter_create(profile, &filter, &report->filter);

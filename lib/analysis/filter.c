@@ -131,7 +131,9 @@ static enum origin find_origin(struct stack_filter *filter, uint32_t frame)
 {
     uint64_t *known = map_slot(&filter->origins, frame);
     if (!*known)
-        *known = origin_of_frame(filter->profile, &filter->profile->frames.items[frame]) + 1;
+        *known = origin_of_frame(filter->profile, &filter->profile->frames.items[frame],
+                                 filter->options.is_runtime_module) +
+                 1;
     return (enum origin)(*known - 1);
 }
 

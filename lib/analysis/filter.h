@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/filter_origin.h"
 
 enum kept_code { KEEP_ALL, KEEP_MANAGED, KEEP_MINE };
 
@@ -13,6 +13,7 @@ struct filter_options {
     const char *const *focus, *const *hide;
     enum kept_code kept_code;
     bool short_names;
+    module_test *is_runtime_module; /* Or NULL. */
 };
 
 struct stack_filter;

@@ -30,11 +30,6 @@ static word_list system_modules = {"[",         "ld-",    "libc.so",  "libc-",  
 static word_list system_sources = {"/usr/include/", "/usr/lib/gcc/",  "/rustc/",
                                    "/usr/share/go", "/usr/local/go/", NULL};
 
-/* The start of the name of a runtime's program or library, before a version or the like. */
-static word_list runtime_modules = {"mono",      "libmono", "libmonosgen", "dotnet", "libcoreclr",
-                                    "libclrjit", "java",    "libjvm",      "libjli", "python",
-                                    "libpython", "node",    "libnode",     NULL};
-
 static bool starts_with_any(const char *text, word_list prefixes)
 {
     while (*prefixes && !starts_with(text, *prefixes))
@@ -68,15 +63,8 @@ static bool is_system_library(const char *module)
            starts_with_any(path_basename(module), system_modules);
 }
 
-static bool is_runtime_module(const char *name)
-{
-    for (const char *const *start = runtime_modules; *start; start++)
-        if (starts_with(name, *start) && strchr(".-0123456789", name[strlen(*start)]))
-            return true;
-    return false;
-}
-
-enum origin origin_of_frame(const struct profile *profile, const struct frame *frame)
+enum origin origin_of_frame(const struct profile *profile, const struct frame *frame,
+                            module_test *is_runtime_module)
 {
     const char *name = profile_string(profile, frame->name), *file = profile_string(profile, frame->file);
     const char *module = profile_string(profile, profile->modules.items[frame->module].path);
@@ -89,7 +77,7 @@ enum origin origin_of_frame(const struct profile *profile, const struct frame *f
         return ORIGIN_SYSTEM;
     if (frame->kind != FRAME_NATIVE)
         return ORIGIN_NOTE;
-    if (is_runtime_module(path_basename(module)))
+    if (is_runtime_module && is_runtime_module(path_basename(module)))
         return ORIGIN_RUNTIME;
     if (is_system_library(module) || ends_with(name, "@plt") || starts_with_any(name, system_functions) ||
         starts_with_any(file, system_sources) || strcmp(name, "_start") == 0)

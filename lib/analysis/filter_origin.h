@@ -13,4 +13,8 @@ enum origin {
     ORIGIN_SYSTEM,
 };
 
-enum origin origin_of_frame(const struct profile *profile, const struct frame *frame);
+typedef bool module_test(const char *file_name);
+
+/* The test may be NULL. */
+enum origin origin_of_frame(const struct profile *profile, const struct frame *frame,
+                            module_test *is_runtime_module);

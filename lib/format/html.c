@@ -147,7 +147,7 @@ static void put_functions(struct page *page)
         fprintf(page->stream, "%s%u,%u,%u,%d", function > functions.items ? "," : "",
                 string_table_add(strings, profile_module_name(profile, frame->module)),
                 string_table_add(strings, path_basename(profile_string(profile, frame->file))),
-                function->short_label, origin_of_frame(profile, frame));
+                function->short_label, origin_of_frame(profile, frame, page->report->is_runtime_module));
     }
     putc(']', page->stream);
     vector_deinit(&functions);

@@ -20,6 +20,7 @@ struct report {
     uint64_t from;                     /* Where the time shown starts. */
     struct stack_filter *filter;       /* Or NULL. The report destroys it. */
     const char *const *source_folders; /* More places with source files; NULL-terminated, or NULL. */
+    module_test *is_runtime_module;    /* Or NULL. */
     uint64_t size_limit;               /* Of the output, in bytes; or 0. */
     bool wants_locks;                  /* Even where the detail has no stalls. */
 

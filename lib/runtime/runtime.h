@@ -123,6 +123,8 @@ struct runtime_ops {
     /* Shell patterns for the libraries that usually hold it; NULL-terminated. The program is always tried. */
     const char *const *file_names;
     const char *const *launchers; /* Likewise, for the programs that run a file given to them. May be NULL. */
+    /* How the names of its own programs and libraries begin, before a version or the like. May be NULL. */
+    const char *const *module_stems;
     const struct role_rule *role_rules;   /* Ends with a NULL pattern. */
     const struct event_kind *event_kinds; /* Ends with a NULL name. May be NULL. */
 

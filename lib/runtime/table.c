@@ -64,6 +64,15 @@ bool runtime_is_launcher(const char *program)
     return false;
 }
 
+bool runtime_owns_module(const char *file_name)
+{
+    for (size_t row = 0; row < runtime_count; row++)
+        for (const char *const *stem = runtime_table[row]->module_stems; stem && *stem; stem++)
+            if (starts_with(file_name, *stem) && strchr(".-0123456789", file_name[strlen(*stem)]))
+                return true;
+    return false;
+}
+
 const struct event_kind *runtime_event_named(const struct runtime_ops *runtime, const char *name)
 {
     for (size_t row = 0; row < runtime_count; row++)

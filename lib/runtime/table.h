@@ -12,6 +12,8 @@ extern const size_t runtime_count;
 struct error *runtime_parse_selection(const char *text, uint32_t *disabled);
 /* Whether some runtime's launcher has this name. */
 bool runtime_is_launcher(const char *program);
+/* Whether a file is one of some runtime's own programs or libraries. */
+bool runtime_owns_module(const char *file_name);
 /* Whether a name fits one of a NULL-terminated list of shell patterns, which may be NULL. */
 bool matches_any_pattern(const char *const *patterns, const char *name);
 /* Of one runtime, or where that is NULL of the first that has it. NULL where there is none. */

@@ -1,4 +1,4 @@
-"""The figures of docs/mono.md. From the root: PYTHONPATH=tests/e2e python3 tests/bench/mono_stacks.py"""
+"""The share of whole stacks on Mono. From the root: PYTHONPATH=tests/e2e python3 tests/bench/mono_stacks.py"""
 import contextlib
 import pathlib
 import re

@@ -116,6 +116,11 @@ class Guest:
         self.started.append(int(pid))
         return Process(int(pid), output, lines[:lines.index("ready")])
 
+    def wait_until_still(self, process: Process) -> None:
+        tasks = f"/proc/{process.pid}/task/*"
+        self.shell(f"""until before=$(cat {tasks}/schedstat) && ! grep -q running {tasks}/syscall &&
+                             [ "$before" = "$(cat {tasks}/schedstat)" ]; do sleep 0.1; done""")
+
     def stop(self, process: Process) -> list[str]:
         """Sends SIGTERM, and returns what the program printed after "ready"."""
         self.started.remove(process.pid)

@@ -6,9 +6,7 @@ from hang_support import MONO, MONO_CYCLES, NATIVE, NATIVE_CYCLES, PREFIX, check
 
 def plant_and_dump(guest, command):
     process = guest.start(f"sh -c 'cd $(mktemp -d); mkfifo input; exec {command} <>input'")
-    tasks = f"/proc/{process.pid}/task/*"
-    guest.shell(f"""until before=$(cat {tasks}/schedstat) && ! grep -q running {tasks}/syscall &&
-                          [ "$before" = "$(cat {tasks}/schedstat)" ]; do sleep 0.1; done""")
+    guest.wait_until_still(process)
     return json.loads(guest.unspool(f"dump --json -p {process.pid}").stdout), parse_waiters(process.lines)
 
 

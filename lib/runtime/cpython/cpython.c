@@ -187,6 +187,7 @@ const struct runtime_ops cpython_runtime = {
     .name = "python",
     .title = "Python",
     .file_names = (const char *const[]){"libpython[23]*", "Python", NULL},
+    .module_stems = (const char *const[]){"python", "libpython", NULL},
     .role_rules = python_role_rules,
     .detect = detect,
     .destroy = destroy,

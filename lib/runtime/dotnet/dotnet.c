@@ -193,6 +193,7 @@ const struct runtime_ops dotnet_runtime = {
     .title = ".NET",
     .file_names = (const char *const[]){"libcoreclr.*", NULL},
     .launchers = (const char *const[]){"dotnet", NULL},
+    .module_stems = (const char *const[]){"dotnet", "libcoreclr", "libclrjit", NULL},
     .role_rules = clr_role_rules,
     .detect = detect,
     .destroy = destroy,

@@ -197,6 +197,7 @@ const struct runtime_ops hotspot_runtime = {
     .title = "Java",
     .file_names = (const char *const[]){"libjvm.*", NULL},
     .launchers = (const char *const[]){"java", NULL},
+    .module_stems = (const char *const[]){"java", "libjvm", "libjli", NULL},
     .role_rules = hotspot_role_rules,
     .detect = detect,
     .destroy = destroy,

@@ -361,6 +361,8 @@ const struct runtime_ops mono_runtime = {
     .title = "Mono",
     .file_names = (const char *const[]){"*mono*", NULL},
     .launchers = (const char *const[]){"mono*", "cli", NULL},
+    .module_stems =
+        (const char *const[]){"mono", "libmono", "libmonosgen", "libmonoboehm", "libmonobdwgc", NULL},
     .role_rules = mono_role_rules,
     .detect = detect,
     .destroy = destroy,

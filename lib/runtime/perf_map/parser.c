@@ -76,7 +76,7 @@ static const char *tidy_name(struct perf_map_parser *parser, const char *name)
     else if (tidy_dotnet_name(name, &parser->name))
         parser->writer = WRITER_DOTNET;
     else if (strcmp(name, "(null)") == 0)
-        return "(trampoline)"; /* Mono gives most of them no name. */
+        return "(trampoline)"; /* Most of them have no name. */
     return parser->name.length ? text_string(&parser->name) : name;
 }
 

@@ -167,6 +167,7 @@ const struct runtime_ops v8_runtime = {
     .title = "Node",
     .file_names = (const char *const[]){"*libnode.*", NULL},
     .launchers = (const char *const[]){"node", "nodejs", NULL},
+    .module_stems = (const char *const[]){"node", "libnode", NULL},
     .role_rules = role_rules,
     .detect = detect,
     .destroy = destroy,
