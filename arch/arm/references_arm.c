@@ -56,19 +56,30 @@ static void follow_arm(struct scan *scan, size_t at, uint32_t bits)
         add_pc(scan, bits & 0xf, at + 8);
 }
 
+/* A literal that is a small negative number reads as Thumb's bl. */
+static inline bool may_be_call(uint32_t bits, bool thumb)
+{
+    return thumb ? (bits & 0xc000f800) == 0xc000f000 && bits >> 20 != 0xfff : bits >> 25 >= 0x75;
+}
+
+static bool note_if_call(const struct scan *scan, size_t at, uint32_t bits, bool thumb)
+{
+    uint64_t site = (scan->address + at) | thumb, target;
+    bool is_call = arm_direct_call(site, bits, &target);
+    if (is_call)
+        references_note_call(scan->listener, site, target);
+    return is_call;
+}
+
 static void scan_as(struct scan scan, bool thumb)
 {
     for (size_t at = 0; at + sizeof(uint32_t) <= scan.size; at += thumb ? 2 : 4) {
         uint32_t bits;
         memcpy(&bits, scan.bytes + at, sizeof bits);
-        uint64_t site = (scan.address + at) | thumb, target;
-        /* A literal that is a small negative number reads as Thumb's bl. */
-        bool may_call = thumb ? (bits & 0xc000f800) == 0xc000f000 && bits >> 20 != 0xfff : bits >> 25 >= 0x75;
-        if (may_call && arm_direct_call(site, bits, &target))
-            references_note_call(scan.listener, site, target);
-        else if (!scan.listener->mention)
+        uint64_t target;
+        if (may_be_call(bits, thumb) && note_if_call(&scan, at, bits, thumb))
             continue;
-        else if (arm_direct_jump(site, bits, &target, &(bool){0}))
+        if (arm_direct_jump((scan.address + at) | thumb, bits, &target, &(bool){0}))
             references_note_mention(scan.listener, target);
         else if (thumb)
             follow_thumb(&scan, at, bits & 0xffff, bits >> 16);
@@ -77,10 +88,30 @@ static void scan_as(struct scan scan, bool thumb)
     }
 }
 
+/* A board's first sample waits for this, so it is one pass with one load for each word. */
+static void scan_for_calls(const struct scan *scan)
+{
+    const uint8_t *bytes = __builtin_assume_aligned(scan->bytes, sizeof(uint32_t));
+    uint32_t word = 0;
+    for (size_t at = 0, size = scan->size; at + sizeof word <= size; at += sizeof word) {
+        uint32_t straddling = word >> 16;
+        memcpy(&word, bytes + at, sizeof word);
+        straddling |= word << 16;
+        if (may_be_call(straddling, true))
+            note_if_call(scan, at - 2, straddling, true);
+        if (may_be_call(word, true))
+            note_if_call(scan, at, word, true);
+        if (may_be_call(word, false))
+            note_if_call(scan, at, word, false);
+    }
+}
+
 void arm_find_references(uint64_t address, const uint8_t *bytes, size_t size,
                          struct reference_listener *listener)
 {
     struct scan scan = {.address = address, .bytes = bytes, .size = size, .listener = listener};
+    if (!listener->mention)
+        return scan_for_calls(&scan);
     scan_as(scan, true);
     scan_as(scan, false);
 }
