@@ -193,7 +193,7 @@ static bool find_table_rule(struct address_cache *cache, struct address_info *in
         return true;
     }
     info->table_rule.kind = RULE_NONE;
-    if (info->identity) {
+    if (managed && info->identity) {
         struct code_query query = query_for(cache, info);
         /* An AOT image's own tables are not to be trusted, so the runtime has the last word. */
         return managed->find_rule(managed, info->region, code, &query, &info->table_rule);

@@ -1,5 +1,6 @@
 /* An input is a symbol of any language. */
 #include <assert.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
 #include "symbol/demangle.h"

@@ -91,7 +91,6 @@ def test_each_caller_has_the_line_that_mono_prints(guest, is_aot):
     check_calls(profile, [tuple(line.split()) for line in printed.splitlines()][::-1])
 
 
-@pytest.mark.only("arm64", "armhf")
 def test_interpreted_methods(guest):
     process = guest.start(f"mono --interpreter {guest.build('Mixed.cs').path}")
     profile = guest.record(f"--engine=ptrace -t main -r 499 -d 0.6 -p {process.pid}", 60)

@@ -76,19 +76,24 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     return true;
 }
 
-/* An adrp, and an add to its result. */
+/* An adrp, and an add to its result. That may be gcc's anchor, to which another constant is soon added. */
 static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, struct address_search *search)
 {
-    uint64_t pages[32] = {0};
+    enum { ANCHOR_USE_SIZE = 32 };
+    uint64_t pages[32] = {0}, anchors[32] = {0};
+    size_t anchor_ends[32] = {0};
     for (size_t i = 0; i + 4 <= size; i += 4) {
         uint32_t word;
         memcpy(&word, bytes + i, sizeof word);
+        unsigned result = word & 31, base = word >> 5 & 31;
         if ((word & 0x9f000000U) == 0x90000000U) {
             int64_t distance = sign_extend((word >> 3 & 0x1ffffc) | (word >> 29 & 3), 21) * 4096;
-            pages[word & 31] = ((address + i) & ~UINT64_C(4095)) + (uint64_t)distance;
-        } else if ((word & 0xffc00000U) == 0x91000000U && pages[word >> 5 & 31]) {
-            address_search_note(search, address + i, pages[word >> 5 & 31] + (word >> 10 & 0xfff));
-            pages[word & 31] = 0;
+            pages[result] = ((address + i) & ~UINT64_C(4095)) + (uint64_t)distance;
+        } else if ((word & 0xffc00000U) == 0x91000000U && (pages[base] || i < anchor_ends[base])) {
+            anchors[result] = (pages[base] ?: anchors[base]) + (word >> 10 & 0xfff);
+            anchor_ends[result] = i + ANCHOR_USE_SIZE;
+            pages[result] = 0;
+            address_search_note(search, address + i, anchors[result]);
         }
     }
 }

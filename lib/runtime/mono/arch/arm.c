@@ -59,7 +59,7 @@ static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
     return true;
 }
 
-enum { POOL_REACH = 4096 + 8, LOAD_REACH = 512 };
+enum { LOAD_REACH = 512, ANCHOR_REACH = 4096, ANCHOR_USE_SIZE = 32 };
 
 static uint32_t word_at(const uint8_t *bytes, size_t offset)
 {
@@ -68,57 +68,83 @@ static uint32_t word_at(const uint8_t *bytes, size_t offset)
     return word;
 }
 
-/* Whether `add Rn, pc` is at `add`, and the last load of Rn from a pool before it was of the word at `pool`.
- */
-static bool adds_pc_to(const uint8_t *bytes, size_t add, size_t pool, bool thumb)
+/* Where the last load of a register from a literal pool, before `add`, takes its word from; or 0. */
+static size_t find_literal(const uint8_t *bytes, size_t add, unsigned reg, bool thumb)
 {
-    uint32_t word = word_at(bytes, add);
     size_t step = thumb ? 2 : 4;
-    if (add % step || (thumb ? (word & 0xff78) != 0x4478 : (word & 0xffff0ff0U) != 0xe08f0000U))
-        return false;
-    unsigned reg = thumb ? (word >> 4 & 8) | (word & 7) : word & 15;
     for (size_t back = step; back <= MIN(add, (size_t)LOAD_REACH); back += step) {
         size_t load = add - back, thumb_pc = (load + 4) & ~(size_t)3;
-        word = word_at(bytes, load);
+        uint32_t word = word_at(bytes, load);
         if (!thumb && (word & 0xfffff000U) == (0xe59f0000U | reg << 12))
-            return pool == load + 8 + (word & 0xfff);
+            return load + 8 + (word & 0xfff);
         if (thumb && reg < 8 && (word & 0xff00) == (0x4800 | reg << 8))
-            return pool == thumb_pc + (word & 0xff) * 4;
+            return thumb_pc + (word & 0xff) * 4;
         if (thumb && (word & 0xf000ffffU) == (0xf8dfU | reg << 28))
-            return pool == thumb_pc + (word >> 16 & 0xfff);
+            return thumb_pc + (word >> 16 & 0xfff);
     }
-    return false;
+    return 0;
 }
 
-static void check_pool_word(const uint8_t *bytes, size_t pool, uint64_t address,
-                            struct address_search *search)
+static uint32_t rotate_right(uint32_t value, unsigned count)
 {
-    for (size_t i = 0; i < search->count; i++) {
-        for (int thumb = 0; thumb < 2; thumb++) {
-            uint32_t add = (uint32_t)(search->wanted[i] - address) - word_at(bytes, pool) - (thumb ? 4 : 8);
-            if (add < pool && pool - add <= POOL_REACH && adds_pc_to(bytes, add, pool, thumb))
-                search->found(search, i, address + add);
-        }
+    return value >> count % 32 | value << -count % 32;
+}
+
+/* What `add Rd, reg, #N` adds, in ARM or in 32 bits of Thumb; 0 for anything else. */
+static uint32_t constant_added_to(unsigned reg, uint32_t word, bool thumb, unsigned *result)
+{
+    *result = thumb ? word >> 24 & 15 : word >> 12 & 15;
+    if (!thumb)
+        return (word & 0xffff0000U) == (0xe2800000U | reg << 16)
+                   ? rotate_right(word & 0xff, (word >> 8 & 15) * 2)
+                   : 0;
+    uint32_t bits = (word & 0x400) << 1 | (word >> 20 & 0x700) | (word >> 16 & 0xff);
+    if ((word & 0x8000fbffU) == (0xf200U | reg)) /* addw */
+        return bits;
+    if ((word & 0x8000fbffU) == (0xf100U | reg)) /* add.w */
+        return bits < 0x100 ? bits : rotate_right(0x80 | (bits & 0x7f), bits >> 7);
+    return 0;
+}
+
+/* An address is a word from a literal pool, plus pc. That may be gcc's anchor, to which constants are added.
+ */
+static void follow_address(const uint8_t *bytes, size_t size, uint64_t address, size_t add, bool thumb,
+                           struct address_search *search)
+{
+    uint32_t word = word_at(bytes, add);
+    unsigned reg = thumb ? (word >> 4 & 8) | (word & 7) : word & 15, result;
+    size_t literal = find_literal(bytes, add, reg, thumb);
+    if (!literal || literal + sizeof word > size)
+        return;
+    uint32_t value = word_at(bytes, literal) + (uint32_t)(address + add) + (thumb ? 4 : 8);
+    bool is_near = false;
+    for (size_t i = 0; i < search->count; i++)
+        is_near |= (uint32_t)search->wanted[i] - value < ANCHOR_REACH;
+    if (!is_near)
+        return;
+    address_search_note(search, address + add, value);
+    for (size_t at = add; at + sizeof word <= MIN(size, add + ANCHOR_USE_SIZE); at += thumb ? 2 : 4) {
+        uint32_t constant = constant_added_to(reg, word_at(bytes, at), thumb, &result);
+        if (constant)
+            address_search_note(search, address + at, value + constant);
+        if (constant && result == reg)
+            value += constant;
     }
 }
 
-/*
- * An address is a word from a literal pool, plus pc. So a word that leads to a wanted one is near its
- * distance from it, which rules nearly all words out: decoding each would take a small board most of a
- * second.
- */
 static void find_addresses(const uint8_t *bytes, size_t size, uint64_t address, struct address_search *search)
 {
-    uint32_t lowest = UINT32_MAX, highest = 0;
-    for (size_t i = 0; i < search->count; i++) {
-        lowest = search->wanted[i] ? MIN(lowest, (uint32_t)search->wanted[i]) : lowest;
-        highest = MAX(highest, (uint32_t)search->wanted[i]);
-    }
+    enum { THUMB_ADD_PC_MASK = 0xff78, THUMB_ADD_PC = 0x4478 };
     const uint8_t *words = __builtin_assume_aligned(bytes, 4);
-    for (size_t pool = 0; highest && pool + 4 <= size; pool += 4)
-        if ((uint32_t)(word_at(words, pool) + (uint32_t)address + pool - lowest + 8) <=
-            highest - lowest + POOL_REACH)
-            check_pool_word(bytes, pool, address, search);
+    for (size_t at = 0; at + 2 * sizeof(uint32_t) <= size; at += 4) {
+        uint32_t word = word_at(words, at);
+        if ((word & 0xffff0ff0U) == 0xe08f0000U) /* add Rd, pc, Rm */
+            follow_address(bytes, size, address, at, false, search);
+        if ((word & THUMB_ADD_PC_MASK) == THUMB_ADD_PC)
+            follow_address(bytes, size, address, at, true, search);
+        if ((word >> 16 & THUMB_ADD_PC_MASK) == THUMB_ADD_PC)
+            follow_address(bytes, size, address, at + 2, true, search);
+    }
 }
 
 static bool find_callee(uint64_t instruction, uint64_t address, uint64_t *callee)
