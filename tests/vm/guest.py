@@ -3,6 +3,7 @@ import dataclasses
 import functools
 import hashlib
 import pathlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -135,7 +136,7 @@ class Guest:
         return self.shell(command if privileged or "--engine=perf" in arguments else as_user(command))
 
     def record(self, arguments: str, samples: int = 150, privileged: bool = False) -> Folded:
-        """Records as often as it takes to get this many samples, however slow the host is."""
+        """Records ever longer until it has this many samples, since a run's first walk can take all its time."""
         text = summary = ""
         for _ in range(60 * self.scale):
             result = self.unspool(f"record -f speedscope {arguments}", privileged)
@@ -145,6 +146,7 @@ class Guest:
                 profile.summary = summary
                 print(f"{profile.whole_share():.2%} of {profile.total} whole: {arguments}")
                 return profile
+            arguments = re.sub(r"-d ([\d.]+)", lambda old: f"-d {min(2 * float(old[1]), 2 * self.scale)}", arguments)
         raise AssertionError(f"too few samples: {summary}")
 
     def assert_whole(self, profile: Folded) -> None:

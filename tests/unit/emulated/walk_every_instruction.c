@@ -83,7 +83,9 @@ static void check_walk(struct checker *checker, const struct registers *register
            walk->frames.items[same].pc == checker->calls.items[depth - same].return_address)
         same++;
     bool is_whole = walk->reason == STOP_ROOT, is_blocked = tally == &checker->blocked;
-    bool is_wrong = same < walk->frames.count || (is_whole && same <= depth);
+    /* A blocked thread shows two registers. Its walk may ask for the rest, which a stop then gives. */
+    bool is_wrong = same < walk->frames.count || (is_whole && same <= depth) ||
+                    (is_blocked && !is_whole && walk->reason != STOP_NEEDS_REGISTER);
     ++*(is_wrong ? &tally->wrong : is_whole ? &tally->right : &tally->unknown);
     if (is_wrong)
         report(checker, is_blocked ? "WRONG when blocked" : "WRONG", walk->frames.items[same - 1].pc,

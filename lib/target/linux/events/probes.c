@@ -253,7 +253,7 @@ static __attribute__((noinline)) void be_hit(void)
     __asm__ volatile("");
 }
 
-uint64_t probes_measure_cost(const struct probes *probes, const struct abi *abi)
+struct error *probes_try_out(const struct probes *probes, const struct abi *abi, uint64_t *cost)
 {
     enum { ROUNDS = 5, HITS = 20 };
     struct perf_event_attr attributes =
@@ -279,5 +279,11 @@ uint64_t probes_measure_cost(const struct probes *probes, const struct abi *abi)
     vector_for_each (ring, &probes->rings)
         ring->page->data_tail = ring->page->data_head;
     qsort(costs, ROUNDS, sizeof *costs, compare_leading_key);
-    return hits ? costs[ROUNDS / 2] : USUAL_HIT_COST;
+    *cost = hits ? costs[ROUNDS / 2] : USUAL_HIT_COST;
+    /* 32-bit ARM steps over a breakpoint with a second kind, which not every processor or emulator has. */
+    if (hits && hits < HITS)
+        return error_create("hardware breakpoints do not work here: one was hit %d times, and counted %d; "
+                            "sample by time instead, without -e",
+                            ROUNDS * HITS, (int)hits);
+    return NULL;
 }

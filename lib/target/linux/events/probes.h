@@ -49,5 +49,5 @@ const struct probe_origin *probes_origin(const struct probes *probes, uint64_t i
 /* These two are safe from any thread. */
 void probes_pause(struct probes *probes, bool is_paused);
 struct duty_reading probes_read(struct probes *probes);
-/* What a hit costs on this machine, found by setting a breakpoint on ourselves. */
-uint64_t probes_measure_cost(const struct probes *probes, const struct abi *abi);
+/* Sets a breakpoint on ourselves, to see that they work on this machine and what a hit costs. */
+struct error *probes_try_out(const struct probes *probes, const struct abi *abi, uint64_t *cost);

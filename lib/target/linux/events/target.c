@@ -255,7 +255,8 @@ static struct process *first_process(struct target *base)
 
 static struct error *begin_watching(struct event_target *target, struct event_process *process)
 {
-    uint64_t cost = probes_measure_cost(&target->probes, process->process.abi);
+    uint64_t cost;
+    TRY(probes_try_out(&target->probes, process->process.abi, &cost));
     warnings_add(target->all.options.debug_log,
                  "a breakpoint costs %.1f us, and copies up to %u bytes of stack", (double)cost / MICROSECOND,
                  target->probes.stack_size);
