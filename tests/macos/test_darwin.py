@@ -248,7 +248,8 @@ def test_unreadable_headers_and_tables_do_not_stop_sampling(mac, every):
 
 @pytest.mark.parametrize("event, status", [
     *((f"signal {number}", 0) for number in map(int, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])),
-    *((f"signal {number}", -number) for number in map(int, [signal.SIGQUIT, signal.SIGUSR1, signal.SIGALRM])),
+    (f"signal {int(signal.SIGUSR1)}", 0),
+    *((f"signal {number}", -number) for number in map(int, [signal.SIGQUIT, signal.SIGPROF, signal.SIGVTALRM])),
     ("crash", -signal.SIGABRT), ("exit", 42), ("no_memory", 1)])
 def test_no_thread_stays_suspended_however_unspool_ends(mac, event, status):
     environment = {**mac.environment(in_hold=event), "ASAN_OPTIONS": "detect_leaks=0"}
