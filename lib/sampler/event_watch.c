@@ -29,7 +29,8 @@ static struct error *choose_function(struct event_watch *watch, const function_m
     const struct function_match *chosen = NULL;
     bool is_ambiguous = false;
     vector_for_each (match, matches) {
-        is_ambiguous |= match->is_exact && chosen && chosen->address != match->address;
+        is_ambiguous |= match->is_exact && chosen && chosen->address != match->address &&
+                        strcmp(chosen->choice, match->choice) != 0;
         chosen = match->is_exact ? match : chosen;
     }
     AUTO_TEXT list = {0};
@@ -45,8 +46,10 @@ static struct error *choose_function(struct event_watch *watch, const function_m
         text_deinit(&watch->near);
         text_append(&watch->near, list.data);
     }
-    if (chosen)
-        event_sites_add(sites, (struct event_site){.address = chosen->address});
+    /* One method can have code in an image, and in several app domains. */
+    vector_for_each (match, matches)
+        if (match->is_exact && !event_sites_add(sites, (struct event_site){.address = match->address}))
+            return error_create("'%s' has more copies than the processor has breakpoints", watch->name);
     sites->is_complete = chosen;
     return NULL;
 }

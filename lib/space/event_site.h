@@ -21,12 +21,15 @@ struct event_sites {
     bool is_imminent; /* The rest come as the runtime starts, so a launched command is worth holding. */
 };
 
-/* Does nothing for a site that is there already, or has no address. */
-static inline void event_sites_add(struct event_sites *sites, struct event_site site)
+/* Does nothing for a site that is there already, or has no address. False where there is no room. */
+static inline bool event_sites_add(struct event_sites *sites, struct event_site site)
 {
     for (size_t i = 0; i < sites->count; i++)
         if (sites->items[i].address == site.address)
-            return;
-    if (site.address && sites->count < MAX_EVENT_SITES)
+            return true;
+    if (site.address && sites->count == MAX_EVENT_SITES)
+        return false;
+    if (site.address)
         sites->items[sites->count++] = site;
+    return true;
 }

@@ -3,11 +3,12 @@ import collections
 import json
 import pathlib
 import re
+import shutil
 import subprocess
 
 import pytest
 from harness import NOBODY, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
-from mono_support import FIRST_SANITIZED, full_aot, runtime
+from mono_support import compile_ahead, FIRST_SANITIZED, full_aot, runtime
 from native import publish
 from policy import expect
 from test_mono_stats import POOL
@@ -200,4 +201,14 @@ def test_calls_of_a_managed_method(spawn):
     assert "'Events:Twin (int)'" in refusal and "'Events:Twin (string)'" in refusal
     profile, _ = watch(spawn, target, "-e", "Events:Counted")
     assert profile.total + profile.unsampled == 77
+    assert all(stack[-2:] == ("Events:Main (string[])", "Events:Counted (int)") for stack in profile.stacks), profile
+
+
+@pytest.mark.sanitized
+def test_calls_of_a_method_in_an_aot_image_without_symbols(spawn, tmp_path):
+    program = shutil.copy(managed(), tmp_path)
+    compile_ahead(program, options="no-write-symbols,nodebug")
+    target = spawn(runtime("6.8"), program, "calls", ready=True)
+    profile, _ = watch(spawn, target, "-e", "Events:Counted")
+    assert "Events.exe.so" in open(f"/proc/{target.pid}/maps").read() and profile.total + profile.unsampled == 77
     assert all(stack[-2:] == ("Events:Main (string[])", "Events:Counted (int)") for stack in profile.stacks), profile

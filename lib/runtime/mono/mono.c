@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtime/mono/aot/aot.h"
 #include "runtime/mono/events/events.h"
+#include "runtime/mono/events/methods.h"
 #include "runtime/mono/faults.h"
 #include "runtime/mono/interpreter/interpreter.h"
 #include "runtime/mono/jit/lines.h"
@@ -27,7 +28,8 @@ struct mono {
     struct jit_lines lines;
     struct aot_code aot;
     struct mono_locks *locks;
-    struct mono_events *events;      /* NULL until they are asked for. */
+    struct mono_events *events; /* NULL until they are asked for. */
+    struct method_finder methods;
     struct interpreter *interpreter; /* Or NULL. */
     uint64_t interpreter_flag; /* The address of mono_use_interpreter; 0 once it has been read for good. */
     landmark_vector landmarks;
@@ -121,6 +123,7 @@ static void destroy(struct runtime *runtime)
     struct mono *mono = mono_of(runtime);
     mono_locks_destroy(mono->locks);
     mono_events_destroy(mono->events);
+    method_finder_deinit(&mono->methods);
     interpreter_destroy(mono->interpreter);
     map_deinit(&mono->unlisted);
     vector_deinit(&mono->landmarks);
@@ -326,7 +329,9 @@ static uint64_t describe_event(struct runtime *runtime, const struct sampled_thr
 
 static void find_methods(struct runtime *runtime, const char *name, function_match_vector *matches)
 {
-    mono_events_find_methods(events_of(runtime), name, matches);
+    struct mono *mono = mono_of(runtime);
+    if (mono_events_has_run_code(events_of(runtime)))
+        method_finder_find(&mono->methods, &mono->aot, mono->space, name, matches);
 }
 
 static void read_counters(struct runtime *runtime, runtime_counter_callback *callback, void *context)

@@ -280,6 +280,27 @@ void aot_describe(struct aot_code *aot, const struct unwound_frame *frame, struc
                                   aot_image_find_il_offset(&named->image, &method, frame->address), source);
 }
 
+void aot_visit_methods(struct aot_code *aot, const struct region *region, aot_method_visitor *visit,
+                       void *context)
+{
+    aot_code_has(aot, region, region->start);
+    struct aot_file *file = map_get_pointer(&aot->files, region->module->index);
+    for (size_t i = 0; file && i < file->images.count; i++) {
+        struct aot_image *image = &file->images.items[i].image;
+        struct aot_method first;
+        aot_image_find_method(image, image->code.start, &first);
+        vector_for_each (start, &image->starts) {
+            struct managed_frame source = {0};
+            uint64_t pc = start->address + region->bias;
+            aot_describe(
+                aot, &(struct unwound_frame){.pc = pc, .address = start->address, .module = region->module},
+                &source);
+            if (source.name && start->index != AOT_UNBOX_TRAMPOLINE)
+                visit(context, source.name, pc);
+        }
+    }
+}
+
 /* A prologue only adds to a frame, so of two rows the later has the greater extent. */
 static int64_t extent(const struct arch *arch, const struct frame_rule *rule)
 {

@@ -29,3 +29,8 @@ bool aot_find_rule(struct aot_code *aot, const struct region *region, const stru
                    struct frame_rule *rule);
 /* Leaves the name NULL where only the file's symbols can tell it. */
 void aot_describe(struct aot_code *aot, const struct unwound_frame *frame, struct managed_frame *source);
+
+typedef void aot_method_visitor(void *context, const char *name, uint64_t address);
+/* Names every method of a module, which takes about as long as naming all of a large profile. */
+void aot_visit_methods(struct aot_code *aot, const struct region *region, aot_method_visitor *visit,
+                       void *context);

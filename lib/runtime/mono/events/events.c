@@ -256,42 +256,12 @@ uint64_t mono_events_describe(struct mono_events *events, const struct sampled_t
     }
 }
 
-struct method_search {
-    struct mono_reader *reader;
-    const char *name, *last_word;
-    function_match_vector *matches;
-};
-
-static bool consider_method(void *context, const struct jit_info *info)
+bool mono_events_has_run_code(struct mono_events *events)
 {
-    const struct method_search *search = context;
-    struct mono_reader *reader = search->reader;
-    char *name = info->flags & JIT_INFO_TRAMPOLINE || !info->owner
-                     ? NULL
-                     : mono_method_name(&reader->remote, &reader->layout, info->owner);
-    bool is_exact = name && function_name_fits(name, search->name);
-    if (is_exact ||
-        (name && strcasestr(name, search->last_word) && search->matches->count < MAX_NEAR_MATCHES))
-        vector_push(search->matches, {.address = info->start, .choice = name, .is_exact = is_exact});
-    else
-        free(name);
-    return true;
-}
-
-void mono_events_find_methods(struct mono_events *events, const char *name, function_match_vector *matches)
-{
-    struct mono_reader *reader = &events->sources->reader;
-    const char *colon = strrchr(name, ':');
-    AUTO_FREE char *last_word = xstrndup(colon ? colon + 1 : name, strcspn(colon ? colon + 1 : name, " ("));
     remote_refresh(&events->remote);
     mono_counters_update(&events->counters, &events->remote);
-    /* Until something has been compiled, the table may be too empty to check. */
-    if (!mono_counter_read(mono_counters_find(&events->counters, MONO_COUNTER_JIT_METHODS),
-                           &events->remote) ||
-        !mono_sources_can_read(events->sources))
-        return;
-    remote_refresh(&reader->remote);
-    jit_tables_visit(
-        &reader->tables, consider_method,
-        &(struct method_search){.reader = reader, .name = name, .last_word = last_word, .matches = matches});
+    return mono_counter_read(mono_counters_find(&events->counters, MONO_COUNTER_JIT_METHODS),
+                             &events->remote) ||
+           mono_counter_read(mono_counters_find(&events->counters, MONO_COUNTER_AOT_METHODS),
+                             &events->remote);
 }

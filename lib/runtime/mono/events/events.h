@@ -18,6 +18,7 @@ struct error *mono_events_find_sites(struct mono_events *events, const struct ev
                                      struct event_sites *sites);
 uint64_t mono_events_describe(struct mono_events *events, const struct sampled_thread *thread,
                               const struct event_site *site, struct text *subject);
-void mono_events_find_methods(struct mono_events *events, const char *name, function_match_vector *matches);
+/* Until then, the table of code may be too empty to check. */
+bool mono_events_has_run_code(struct mono_events *events);
 /* Call often: an object is where it was thrown only if no collection has run since. */
 void mono_events_poll(struct mono_events *events);

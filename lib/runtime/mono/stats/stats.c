@@ -107,7 +107,7 @@ static bool read_counters(struct mono_monitor *monitor)
 static bool has_run_code(const struct mono_stats *stats)
 {
     const struct mono_value *compiled = mono_stats_find(stats, "Compiled methods");
-    const struct mono_value *loaded = mono_stats_find(stats, "Methods from AOT");
+    const struct mono_value *loaded = mono_stats_find(stats, MONO_COUNTER_AOT_METHODS);
     return (compiled && compiled->integer) || (loaded && loaded->integer);
 }
 
@@ -137,7 +137,7 @@ static bool find_tables(struct mono_monitor *monitor)
 /* An image that brings pools brings methods too, so the search waits for more of those. */
 static bool find_pools(struct mono_monitor *monitor)
 {
-    const struct mono_value *loaded = mono_stats_find(&monitor->stats, "Methods from AOT");
+    const struct mono_value *loaded = mono_stats_find(&monitor->stats, MONO_COUNTER_AOT_METHODS);
     if (monitor->pools.used || !loaded || loaded->integer == monitor->methods_at_search ||
         process_now(space_process(monitor->space)) < monitor->next_search)
         return monitor->pools.used;
@@ -174,7 +174,7 @@ static void read_pools(struct mono_monitor *monitor)
 static uint64_t trampoline_state(struct mono_monitor *monitor)
 {
     static const char *const signs[] = {"Calls to trampolines", "JIT trampolines", "Compiled methods",
-                                        "Methods from AOT", "Total code space allocated"};
+                                        MONO_COUNTER_AOT_METHODS, "Total code space allocated"};
     uint64_t state = jit_tables_root_count(&monitor->reader.tables);
     for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
         const struct mono_value *value = mono_stats_find(&monitor->stats, signs[i]);
