@@ -4,7 +4,7 @@
 
 const struct arch *arch_for_elf(uint16_t machine, unsigned word_size)
 {
-    static const struct arch *const all[] = {&arch_x86_64, &arch_aarch64, &arch_arm};
+    static const struct arch *const all[] = {&arch_x86_64, &arch_x86, &arch_aarch64, &arch_arm};
     for (size_t i = 0; i < ARRAY_SIZE(all); i++)
         if (all[i]->elf_machine == machine && all[i]->word_size == word_size)
             return all[i];
@@ -19,6 +19,7 @@ const char *arch_describe_elf(uint16_t machine, unsigned word_size)
         const char *names[2];
     } known[] = {
         {3, {"32-bit x86", "32-bit x86"}},
+        {6, {"Intel MCU", "Intel MCU"}},
         {8, {"MIPS", "MIPS64"}},
         {20, {"PowerPC", "PowerPC"}},
         {21, {"PowerPC64", "PowerPC64"}},

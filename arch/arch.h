@@ -38,6 +38,7 @@ struct arch {
     uint8_t frame_pointer;        /* The usual one; Thumb code has another. */
     uint8_t return_address;       /* The link register, or x86's column for the return address. */
     uint8_t arguments[3];         /* The registers of a call's first ones. */
+    bool has_stack_arguments;     /* Only a file's local functions may take any in those registers. */
     uint32_t callee_saved;        /* Registers that a call preserves, apart from sp. */
     uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
     struct frame_rule entry_rule; /* Holds at a function's first instruction. */
@@ -75,7 +76,7 @@ struct arch {
     bool (*find_function)(struct memory *code, uint64_t pc, uint64_t *start, uint64_t *end);
 };
 
-extern const struct arch arch_x86_64, arch_aarch64, arch_arm;
+extern const struct arch arch_x86_64, arch_x86, arch_aarch64, arch_arm;
 
 /* NULL for an architecture that is not supported. */
 const struct arch *arch_for_elf(uint16_t machine, unsigned word_size);

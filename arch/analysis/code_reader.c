@@ -21,6 +21,7 @@ void code_reader_deinit(struct code_reader *reader)
     vector_deinit(&reader->pools);
     map_deinit(&reader->instructions);
     map_deinit(&reader->callees);
+    map_deinit(&reader->popped);
 }
 
 static struct instruction *new_instruction(struct code_reader *reader)

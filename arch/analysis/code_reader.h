@@ -13,6 +13,7 @@ struct code_reader {
     uint32_t steps_left;
     struct map instructions; /* By address and context. */
     struct map callees;      /* What is known of whether they return. */
+    struct map popped;       /* By callee: the size of the arguments that it takes off the stack. */
     VECTOR(struct instruction *) pools;
     size_t pool_used;
 };

@@ -48,6 +48,8 @@ struct instruction {
     bool may_begin;       /* A prologue may begin with it: it pushes, makes room, or marks an entry. */
     uint8_t next_context; /* Handed to the decoder of the next instruction: the state of an IT block. */
     uint8_t effect_count;
+    uint16_t popped_arguments; /* The bytes of them that a return takes off too. They are no part of its
+                                  effects. */
     uint32_t clobbered; /* Registers that hold something unknown once the effects, in order, are done. */
     struct effect effects[INSTRUCTION_MAX_EFFECTS];
 };
@@ -58,6 +60,7 @@ struct instruction_set {
     uint8_t alignment;       /* Of instructions. */
     uint8_t call_alignment;  /* Of sp at every call. */
     bool has_fixed_frames;   /* Arguments are stored into the frame, never pushed. */
+    bool callees_may_pop;    /* Some take arguments off the stack as they return. */
     /*
      * `bytes` are those at the address, up to INSTRUCTION_MAX_SIZE. `code` is for literal pools. `context`
      * is 0 after a jump. The instruction starts zeroed. False where the bytes are no instruction.

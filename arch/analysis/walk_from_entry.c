@@ -3,6 +3,7 @@
  * The entry may be a guess, or the start of a split-off part, so the code must also bear it out.
  */
 #include "arch/analysis/entry_state.h"
+#include "arch/analysis/popped_arguments.h"
 #include "arch/analysis/walks.h"
 #include "base/util.h"
 
@@ -142,7 +143,7 @@ static bool call_within(struct propagation *flow, const struct instruction *call
     return true;
 }
 
-/* `state` is the one at `next`, should the call return. */
+/* `state` is the one that the callee returns to, should it. */
 static void run_call(struct propagation *flow, const struct instruction *call, uint64_t next,
                      const struct frame_state *state)
 {
@@ -161,10 +162,12 @@ static void run_call(struct propagation *flow, const struct instruction *call, u
     if (is_guess(flow) && next >= flow->query->pc + !flow->query->is_return_address &&
         skip_padding(flow, next) != next)
         return;
+    struct block after = {.address = next, .state = *state};
+    pop_arguments(flow->reader, call, &after.state);
     if (kind == CALLEE_RETURNS)
-        vector_push(&flow->after_calls, (struct block){.address = next, .state = *state});
+        vector_push(&flow->after_calls, after);
     else if (kind == CALLEE_UNKNOWN && next <= flow->query->pc - flow->query->is_return_address)
-        vector_push(&flow->after_doubtful_calls, (struct block){.address = next, .state = *state});
+        vector_push(&flow->after_doubtful_calls, after);
 }
 
 static bool reach_cases(struct propagation *flow, uint64_t address, const struct frame_state *state)

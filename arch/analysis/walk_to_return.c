@@ -3,6 +3,7 @@
  * rule. This needs no function bounds, and sees through tail calls and split functions.
  */
 #include "arch/analysis/frame_state.h"
+#include "arch/analysis/popped_arguments.h"
 #include "arch/analysis/walks.h"
 #include "base/util.h"
 
@@ -223,6 +224,7 @@ static void wait_behind_call(struct search *search, struct path *path, const str
     struct value sp = path->state.registers[search->arch->stack_pointer];
     if (value_is_based_on(sp, search->arch->stack_pointer))
         path->call_remainders |= 1U << (uint32_t)sp.offset % search->reader->set->call_alignment;
+    pop_arguments(search->reader, call, &path->state);
     path->call = call;
     path->restored = false;
     if (path->address != search->function_end)

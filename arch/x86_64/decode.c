@@ -1,4 +1,4 @@
-/* Translates x86-64 instructions for code analysis. */
+/* Translates x86 instructions for code analysis. `word` is the size of a register: 8, or 4 in 32-bit code. */
 #include <string.h>
 
 #include "arch/analysis/disassembler.h"
@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-enum { NO_REGISTER = -1, WORD = 8 };
+enum { NO_REGISTER = -1 };
 
 /* The DWARF number of the register that this is, or is a part of. */
 static int register_number(unsigned name)
@@ -30,50 +30,51 @@ static int register_number(unsigned name)
     return name < ARRAY_SIZE(numbers) ? numbers[name] - 1 : NO_REGISTER;
 }
 
-static int whole_register(const cs_x86_op *operand)
+static int whole_register(const cs_x86_op *operand, int word)
 {
-    return operand->type == X86_OP_REG && operand->size == WORD ? register_number(operand->reg) : NO_REGISTER;
+    return operand->type == X86_OP_REG && operand->size == word ? register_number(operand->reg) : NO_REGISTER;
 }
 
 /* The register of an operand [register + displacement]. */
-static int base_register(const cs_x86 *x86, const cs_x86_op *operand)
+static int base_register(const cs_x86 *x86, const cs_x86_op *operand, int word)
 {
     bool is_simple = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
-                     operand->mem.segment == X86_REG_INVALID && x86->addr_size == WORD;
+                     operand->mem.segment == X86_REG_INVALID && x86->addr_size == word;
     return is_simple ? register_number(operand->mem.base) : NO_REGISTER;
 }
 
-static void push(struct instruction *instruction, int source)
+static void push(struct instruction *instruction, int source, int word)
 {
     if (source == NO_REGISTER)
-        instruction_add(instruction, EFFECT_SPOIL, 0, X86_RSP, -WORD);
+        instruction_add(instruction, EFFECT_SPOIL, 0, X86_RSP, -word);
     else
-        instruction_add(instruction, EFFECT_STORE, source, X86_RSP, -WORD);
-    instruction_add(instruction, EFFECT_MOVE, X86_RSP, X86_RSP, -WORD);
+        instruction_add(instruction, EFFECT_STORE, source, X86_RSP, -word);
+    instruction_add(instruction, EFFECT_MOVE, X86_RSP, X86_RSP, -word);
     instruction->may_begin = true;
 }
 
-static void pop(struct instruction *instruction, int destination)
+static void pop(struct instruction *instruction, int destination, int word)
 {
     if (destination != NO_REGISTER)
         instruction_add(instruction, EFFECT_LOAD, destination, X86_RSP, 0);
     if (destination != X86_RSP)
-        instruction_add(instruction, EFFECT_MOVE, X86_RSP, X86_RSP, WORD);
+        instruction_add(instruction, EFFECT_MOVE, X86_RSP, X86_RSP, word);
 }
 
-static bool translate_move(const cs_x86 *x86, struct instruction *instruction)
+static bool translate_move(const cs_x86 *x86, int word, struct instruction *instruction)
 {
     const cs_x86_op *to = &x86->operands[0], *from = &x86->operands[1];
-    int destination = whole_register(to), source = whole_register(from);
+    int destination = whole_register(to, word), source = whole_register(from, word);
     if (destination != NO_REGISTER && source != NO_REGISTER)
         instruction_add(instruction, EFFECT_MOVE, destination, source, 0);
-    else if (destination != NO_REGISTER && base_register(x86, from) != NO_REGISTER)
-        instruction_add(instruction, EFFECT_LOAD, destination, base_register(x86, from), from->mem.disp);
-    else if (source != NO_REGISTER && base_register(x86, to) != NO_REGISTER)
-        instruction_add(instruction, EFFECT_STORE, source, base_register(x86, to), to->mem.disp);
+    else if (destination != NO_REGISTER && base_register(x86, from, word) != NO_REGISTER)
+        instruction_add(instruction, EFFECT_LOAD, destination, base_register(x86, from, word),
+                        from->mem.disp);
+    else if (source != NO_REGISTER && base_register(x86, to, word) != NO_REGISTER)
+        instruction_add(instruction, EFFECT_STORE, source, base_register(x86, to, word), to->mem.disp);
     else if (to->type == X86_OP_REG && to->size >= 4 && register_number(to->reg) != NO_REGISTER &&
              from->type == X86_OP_IMM && from->imm == (int32_t)from->imm &&
-             (from->imm >= 0 || to->size == WORD))
+             (from->imm >= 0 || to->size == word))
         instruction_add(instruction, EFFECT_CONSTANT, register_number(to->reg), 0, from->imm);
     else
         return false;
@@ -91,10 +92,11 @@ static bool find_probed_size(struct memory *code, uint64_t address, int32_t *siz
     return *size > 0;
 }
 
-static bool translate_sum(struct memory *code, const cs_insn *insn, struct instruction *instruction)
+static bool translate_sum(struct memory *code, const cs_insn *insn, int word, struct instruction *instruction)
 {
     const cs_x86_op *amount = &insn->detail->x86.operands[1];
-    int destination = whole_register(&insn->detail->x86.operands[0]), source = whole_register(amount);
+    int destination = whole_register(&insn->detail->x86.operands[0], word),
+        source = whole_register(amount, word);
     bool adds = insn->id == X86_INS_ADD;
     int32_t size;
     if (destination == NO_REGISTER)
@@ -122,7 +124,8 @@ static bool follows_table_sum(struct memory *code, uint64_t address)
            (before[1] == 0x01 || before[1] == 0x03) && before[2] >= 0xc0;
 }
 
-static void translate_branch(struct memory *code, const cs_insn *insn, struct instruction *instruction)
+static void translate_branch(struct memory *code, const cs_insn *insn, int word,
+                             struct instruction *instruction)
 {
     const cs_x86_op *operand = &insn->detail->x86.operands[0];
     bool is_call = insn->id == X86_INS_CALL;
@@ -135,11 +138,11 @@ static void translate_branch(struct memory *code, const cs_insn *insn, struct in
     instruction->flow = is_call ? FLOW_INDIRECT_CALL : FLOW_INDIRECT_JUMP;
     if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
         instruction->target = insn->address + insn->size + (uint64_t)operand->mem.disp;
-    else if (!is_call && operand->type == X86_OP_REG && follows_table_sum(code, insn->address))
+    else if (!is_call && word == 8 && operand->type == X86_OP_REG && follows_table_sum(code, insn->address))
         instruction->flow = FLOW_SWITCH;
 }
 
-static void translate_other(csh handle, const cs_insn *insn, struct instruction *instruction)
+static void translate_other(csh handle, const cs_insn *insn, int word, struct instruction *instruction)
 {
     cs_regs read, written;
     uint8_t read_count, written_count = 0;
@@ -150,45 +153,48 @@ static void translate_other(csh handle, const cs_insn *insn, struct instruction 
             instruction->clobbered |= REGISTER_BIT(register_number(written[i]));
     const cs_x86 *x86 = &insn->detail->x86;
     const cs_x86_op *first = &x86->operands[0];
-    if (x86->op_count && first->access == CS_AC_WRITE && base_register(x86, first) != NO_REGISTER)
-        instruction_add(instruction, EFFECT_SPOIL, 0, base_register(x86, first), first->mem.disp);
+    if (x86->op_count && first->access == CS_AC_WRITE && base_register(x86, first, word) != NO_REGISTER)
+        instruction_add(instruction, EFFECT_SPOIL, 0, base_register(x86, first, word), first->mem.disp);
 }
 
 /* False where the instruction only overwrites what capstone says that it does. */
-static bool translate(struct memory *code, const cs_insn *insn, struct instruction *instruction)
+static bool translate(struct memory *code, const cs_insn *insn, int word, struct instruction *instruction)
 {
     const cs_x86 *x86 = &insn->detail->x86;
-    int first = x86->op_count > 0 ? whole_register(&x86->operands[0]) : NO_REGISTER;
-    int second = x86->op_count > 1 ? whole_register(&x86->operands[1]) : NO_REGISTER;
+    int first = x86->op_count > 0 ? whole_register(&x86->operands[0], word) : NO_REGISTER;
+    int second = x86->op_count > 1 ? whole_register(&x86->operands[1], word) : NO_REGISTER;
     switch (insn->id) {
     case X86_INS_PUSH:
+    case X86_INS_PUSHFD:
     case X86_INS_PUSHFQ:
-        push(instruction, first);
+        push(instruction, first, word);
         return true;
     case X86_INS_LEAVE:
         instruction_add(instruction, EFFECT_MOVE, X86_RSP, X86_RBP, 0);
-        pop(instruction, X86_RBP);
+        pop(instruction, X86_RBP, word);
         return true;
     case X86_INS_POP:
+    case X86_INS_POPFD:
     case X86_INS_POPFQ:
-        pop(instruction, first);
+        pop(instruction, first, word);
         return true;
     case X86_INS_RET:
-        pop(instruction, X86_RETURN_ADDRESS);
+        pop(instruction, X86_RETURN_ADDRESS, word);
         instruction->flow = FLOW_RETURN;
+        instruction->popped_arguments = x86->op_count ? (uint16_t)x86->operands[0].imm : 0;
         return true;
     case X86_INS_MOV:
     case X86_INS_MOVABS:
-        return translate_move(x86, instruction);
+        return translate_move(x86, word, instruction);
     case X86_INS_LEA:
-        if (first == NO_REGISTER || base_register(x86, &x86->operands[1]) == NO_REGISTER)
+        if (first == NO_REGISTER || base_register(x86, &x86->operands[1], word) == NO_REGISTER)
             return false;
-        instruction_add(instruction, EFFECT_MOVE, first, base_register(x86, &x86->operands[1]),
+        instruction_add(instruction, EFFECT_MOVE, first, base_register(x86, &x86->operands[1], word),
                         x86->operands[1].mem.disp);
         return true;
     case X86_INS_ADD:
     case X86_INS_SUB:
-        return translate_sum(code, insn, instruction);
+        return translate_sum(code, insn, word, instruction);
     case X86_INS_CMP:
         if (first != NO_REGISTER && second != NO_REGISTER)
             instruction_add(instruction, EFFECT_COMPARE, first, second, 0);
@@ -219,6 +225,7 @@ static bool translate(struct memory *code, const cs_insn *insn, struct instructi
     case X86_INS_LJMP:
     case X86_INS_RETF:
     case X86_INS_RETFQ:
+    case X86_INS_IRETD:
     case X86_INS_IRETQ:
         instruction->flow = FLOW_TRAP;
         return true;
@@ -234,24 +241,30 @@ static bool is_branch(csh handle, const cs_insn *insn)
             cs_insn_group(handle, insn, CS_GRP_BRANCH_RELATIVE));
 }
 
-static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, size_t size, uint8_t context,
+bool x86_64_decode(struct memory *code, int word, uint64_t address, const uint8_t *bytes, size_t size,
                    struct instruction *instruction)
 {
-    (void)context;
     if (size >= 2 && !bytes[0] && !bytes[1])
         return false; /* Zeros fill the space between a JIT's methods. */
     csh handle;
     const cs_insn *insn = NULL;
     if (bytes[0] != X86_EVEX_PREFIX) /* Capstone 4 gets the size of some of these wrong. */
-        insn = disassemble(CS_ARCH_X86, CS_MODE_64, address, bytes, size, &handle);
+        insn = disassemble(CS_ARCH_X86, word == 8 ? CS_MODE_64 : CS_MODE_32, address, bytes, size, &handle);
     if (!insn)
         return x86_64_decode_recent(bytes, size, instruction);
     instruction->size = (uint8_t)insn->size;
     if (is_branch(handle, insn))
-        translate_branch(code, insn, instruction);
-    else if (!translate(code, insn, instruction))
-        translate_other(handle, insn, instruction);
+        translate_branch(code, insn, word, instruction);
+    else if (!translate(code, insn, word, instruction))
+        translate_other(handle, insn, word, instruction);
     return true;
+}
+
+static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, size_t size, uint8_t context,
+                   struct instruction *instruction)
+{
+    (void)context;
+    return x86_64_decode(code, 8, address, bytes, size, instruction);
 }
 
 const struct instruction_set x86_64_instructions = {

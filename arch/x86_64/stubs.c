@@ -28,10 +28,10 @@ static bool has_pair(const struct window *window, int offset, uint8_t first, uin
 }
 
 /* Whether the code from `start` runs straight through pc and a call to a `hlt`. */
-static bool runs_to_halt(const struct code_query *query, uint64_t start)
+static bool runs_to_halt(const struct instruction_set *set, const struct code_query *query, uint64_t start)
 {
     CLEANUP(code_reader_deinit)
-    struct code_reader reader = code_reader_over(&x86_64_instructions, query->code);
+    struct code_reader reader = code_reader_over(set, query->code);
     bool has_pc = false, has_call = false;
     for (unsigned i = 0; i < ROOT_MAX_INSTRUCTIONS; i++) {
         const struct instruction *instruction = code_reader_at(&reader, start, 0);
@@ -46,17 +46,21 @@ static bool runs_to_halt(const struct code_query *query, uint64_t start)
 }
 
 /* _start, and the child's side of clone and clone3, clear ebp to mark the outermost frame. */
-static bool is_thread_start(const struct code_query *query, const struct window *window)
+static bool is_thread_start(const struct instruction_set *set, const struct code_query *query,
+                            const struct window *window)
 {
     for (int offset = 0; offset >= -REACH; offset--)
-        if (has_pair(window, offset, 0x31, 0xed) && runs_to_halt(query, query->pc + offset))
+        if (has_pair(window, offset, 0x31, 0xed) && runs_to_halt(set, query, query->pc + offset))
             return true;
     return false;
 }
 
-/* The head of a PLT: push [rip + A]; jmp [rip + B], the latter perhaps with a `bnd` prefix. */
+/* The head of a PLT: push [rip + A]; jmp [rip + B], the latter perhaps with a `bnd` prefix. 32-bit code may
+ * count from ebx. */
 static bool is_plt_head(const struct window *window, int offset)
 {
+    if (has_pair(window, offset, 0xff, 0xb3))
+        return has_pair(window, offset + 6, 0xff, 0xa3);
     return has_pair(window, offset, 0xff, 0x35) &&
            (has_pair(window, offset + 6, 0xff, 0x25) || has_pair(window, offset + 6, 0xf2, 0xff));
 }
@@ -84,17 +88,18 @@ static int count_plt_pushes(const struct code_query *query, const struct window 
     return is_plt_head(window, -6) ? 2 : -1;
 }
 
-bool x86_64_find_stub_rule(const struct code_query *query, struct frame_rule *rule)
+bool x86_64_find_stub_rule(const struct instruction_set *set, const struct code_query *query,
+                           struct frame_rule *rule)
 {
     struct window window = read_window(query->code, query->pc);
-    if (is_thread_start(query, &window)) {
+    if (is_thread_start(set, query, &window)) {
         *rule = (struct frame_rule){.kind = RULE_ROOT};
         return true;
     }
     int pushes = query->is_return_address ? -1 : count_plt_pushes(query, &window);
     if (pushes < 0)
         return false;
-    *rule = arch_x86_64.entry_rule;
-    rule->cfa_offset += 8 * pushes;
+    *rule = set->arch->entry_rule;
+    rule->cfa_offset += set->arch->word_size * pushes;
     return true;
 }

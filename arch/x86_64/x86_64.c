@@ -30,7 +30,7 @@ static size_t indirect_call_size(const uint8_t *bytes, size_t size)
     return 2 + has_index + displacement;
 }
 
-static bool follows_call(struct memory *code, uint64_t return_address, uint64_t *callee)
+bool x86_64_follows_call(struct memory *code, uint64_t return_address, uint64_t *callee)
 {
     uint8_t bytes[LONGEST_CALL_SIZE];
     size_t size = sizeof bytes;
@@ -70,8 +70,7 @@ static bool has_bytes(struct memory *code, uint64_t address, const uint8_t *expe
     return memory_read(code, address, bytes, size) && memcmp(bytes, expected, size) == 0;
 }
 
-/* Tells the end of a trampoline from the start of the next function. */
-static bool is_padding(struct memory *code, uint64_t address)
+bool x86_64_is_padding(struct memory *code, uint64_t address)
 {
     uint8_t bytes[2];
     return memory_read(code, address, bytes, sizeof bytes) &&
@@ -93,7 +92,7 @@ static bool find_signal_rule(struct memory *code, uint64_t pc, struct frame_rule
         size_t size = trampolines[i].size;
         if (has_bytes(code, pc, trampolines[i].bytes, size) ||
             has_bytes(code, pc - (size - 2), trampolines[i].bytes, size) ||
-            (has_bytes(code, pc - size, trampolines[i].bytes, size) && is_padding(code, pc))) {
+            (has_bytes(code, pc - size, trampolines[i].bytes, size) && x86_64_is_padding(code, pc))) {
             *rule = (struct frame_rule){.kind = RULE_SIGNAL, .cfa_register = X86_RSP};
             return true;
         }
@@ -117,7 +116,8 @@ static bool read_signal_context(struct memory *stack, uint64_t address, struct r
 
 static bool analyse(const struct code_query *query, struct frame_rule *rule)
 {
-    return x86_64_find_stub_rule(query, rule) || analyse_code(&x86_64_instructions, query, rule);
+    return x86_64_find_stub_rule(&x86_64_instructions, query, rule) ||
+           analyse_code(&x86_64_instructions, query, rule);
 }
 
 static bool find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot)
@@ -161,7 +161,7 @@ const struct arch arch_x86_64 = {
     .exception_registers = REGISTER_BIT(X86_RAX) | REGISTER_BIT(X86_RDX),
     .instructions = &x86_64_instructions,
     .analyse = analyse,
-    .follows_call = follows_call,
+    .follows_call = x86_64_follows_call,
     .find_stub_slot = find_stub_slot,
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,

@@ -1,4 +1,4 @@
-/* What the files of arch/x86_64 share. */
+/* What the files of arch/x86_64 share, with each other and with arch/x86. */
 #pragma once
 
 #include "arch/analysis/instruction.h"
@@ -30,8 +30,16 @@ enum {
 
 extern const struct instruction_set x86_64_instructions;
 
+/* Decodes 32-bit code too, where `word` is 4. The registers have the numbers above either way. */
+bool x86_64_decode(struct memory *code, int word, uint64_t address, const uint8_t *bytes, size_t size,
+                   struct instruction *instruction);
+bool x86_64_follows_call(struct memory *code, uint64_t return_address, uint64_t *callee);
+/* Tells the end of a trampoline from the start of the next function. */
+bool x86_64_is_padding(struct memory *code, uint64_t address);
+
 /* Rules for the few pieces of code that are no functions: the start of a thread, and lazy binding. */
-bool x86_64_find_stub_rule(const struct code_query *query, struct frame_rule *rule);
+bool x86_64_find_stub_rule(const struct instruction_set *set, const struct code_query *query,
+                           struct frame_rule *rule);
 
 void x86_64_find_references(uint64_t address, const uint8_t *bytes, size_t size,
                             struct reference_listener *listener);

@@ -26,14 +26,14 @@ enum call_trait {
     CALL_BATCHES = 1 << 4,
 };
 
-enum call_abi { CALLS_X86_64, CALLS_AARCH64, CALLS_ARM, CALL_ABI_COUNT };
+enum call_abi { CALLS_X86_64, CALLS_AARCH64, CALLS_ARM, CALLS_X86, CALL_ABI_COUNT };
 
 struct system_call_info {
     const char *name;
     enum wait_kind wait;
     unsigned traits;
     int16_t numbers[CALL_ABI_COUNT]; /* -1 where an ABI lacks it. */
-    int16_t second_arm_number;       /* Of its _time64 or older form; or 0. */
+    int16_t second_32_bit_number;    /* Of its _time64 or older form, on ARM and x86 alike; or 0. */
 };
 
 /* By its exact name, which may be NULL. NULL where it is not listed. */

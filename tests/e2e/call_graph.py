@@ -11,12 +11,13 @@ import subprocess
 
 PARTS = pathlib.Path(__file__).resolve().parents[1] / "programs/generated"
 TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "armhf": "arm-linux-gnueabihf",
-            "armel": "arm-linux-gnueabi"}
+            "armel": "arm-linux-gnueabi", "i386": "i686-linux-gnu"}
 EXTRA_FLAGS = {
     "amd64": ["", "", "-fcf-protection", "-fno-plt", "-fstack-clash-protection"],
     "arm64": ["", "", "-mbranch-protection=standard"],
     "armhf": ["-mthumb", "-mthumb", "-marm"],
     "armel": [""],
+    "i386": ["", "", "-fno-pie -no-pie", "-fcf-protection", "-fno-plt"],
 }
 # What a function begins with. Buffers are never written, so they keep the frames of earlier calls.
 FRAMES = [

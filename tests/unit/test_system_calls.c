@@ -15,7 +15,7 @@ TEST(every_number_leads_to_a_row_that_its_name_finds)
             const char *name = system_call_name(abi, number);
             const struct system_call_info *call = system_call_find(name);
             assert_true(!name ||
-                        (call && (call->numbers[abi] == number || call->second_arm_number == number)));
+                        (call && (call->numbers[abi] == number || call->second_32_bit_number == number)));
             count += name != NULL;
         }
         assert_in_range(count, 90, 200);

@@ -5,6 +5,11 @@
 /* Linux's own numbers, which a host need not share. */
 enum { LINUX_EINTR = 4, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
 
+static bool is_interruption(uint64_t error)
+{
+    return error == LINUX_EINTR || (error >= FIRST_RESTART_CODE && error <= LAST_RESTART_CODE);
+}
+
 /* The order of struct user_regs_struct. */
 enum {
     R15,
@@ -43,11 +48,29 @@ static bool find_call_x86_64(const uint64_t *words, struct memory *code, struct 
 {
     (void)code, (void)registers;
     const uint64_t values[] = {words[RDI], words[RSI], words[RDX], words[R10], words[R8], words[R9]};
-    uint64_t error = -words[RAX];
     *number = (int64_t)words[ORIG_RAX];
     memcpy(arguments, values, sizeof values);
-    return *number >= 0 &&
-           (error == LINUX_EINTR || (error >= FIRST_RESTART_CODE && error <= LAST_RESTART_CODE));
+    return *number >= 0 && is_interruption(-words[RAX]);
+}
+
+/* The order of struct user_regs_struct32, which begins with a call's arguments. */
+enum { EBX, ECX, EDX, ESI, EDI, EBP, EAX, ORIG_EAX = 11, EIP, ESP = 15 };
+
+static void load_x86(const uint64_t *words, struct registers *registers)
+{
+    static const uint8_t by_dwarf_number[] = {EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI};
+    registers->pc = words[EIP];
+    for (unsigned number = 0; number < ARRAY_SIZE(by_dwarf_number); number++)
+        registers_set(registers, number, words[by_dwarf_number[number]]);
+}
+
+static bool find_call_x86(const uint64_t *words, struct memory *code, struct registers *registers,
+                          int64_t *number, uint64_t *arguments)
+{
+    (void)code, (void)registers;
+    *number = (int32_t)words[ORIG_EAX];
+    memcpy(arguments, words, SYSTEM_CALL_ARGUMENTS * sizeof *words);
+    return *number >= 0 && is_interruption((uint32_t)-words[EAX]);
 }
 
 /* On ARM the kernel has already moved pc back to a call that it means to restart. */
@@ -117,6 +140,11 @@ const struct core_layout *core_layout_for(const struct arch *arch)
          .register_count = 27,
          .load_registers = load_x86_64,
          .find_call = find_call_x86_64},
+        {.arch = &arch_x86,
+         NOTES_OF_32_BITS,
+         .register_count = 17,
+         .load_registers = load_x86,
+         .find_call = find_call_x86},
         {.arch = &arch_aarch64,
          NOTES_OF_64_BITS,
          .register_count = 34,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/system_calls.h"
+#include "base/multiplexed_calls.h"
 #include "target/core/file.h"
 #include "target/core/parser.h"
 #include "target/mapped_files.h"
@@ -88,10 +88,12 @@ static struct capture capture_of(struct core_target *target, const struct core_t
     struct capture capture = {.time = target->clock.time, .registers.signature_mask = saved->signature_mask};
     int64_t number;
     layout->load_registers(saved->words, &capture.registers);
-    if (layout->find_call(saved->words, &target->process.memory, &capture.registers, &number,
-                          capture.call.arguments))
-        capture.call.name =
-            system_call_name(system_call_abi(layout->arch->elf_machine), number) ?: "system_call";
+    if (!layout->find_call(saved->words, &target->process.memory, &capture.registers, &number,
+                           capture.call.arguments))
+        return capture;
+    enum call_abi abi = system_call_abi(layout->arch->elf_machine);
+    multiplexed_call_unpack(abi, &target->process.memory, &number, capture.call.arguments);
+    capture.call.name = system_call_name(abi, number) ?: "system_call";
     return capture;
 }
 

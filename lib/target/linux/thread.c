@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/multiplexed_calls.h"
 
 enum { SHORT_FILE_SIZE = 1024, STATUS_FILE_SIZE = 16 * 1024 };
 
@@ -144,7 +145,14 @@ bool thread_read_schedule(struct linux_target *target, struct thread *thread, st
 bool thread_read_blocked(struct linux_target *target, struct thread *thread, struct blocked_thread *blocked)
 {
     char text[SHORT_FILE_SIZE];
-    return read_file(target, thread, SYSCALL_FILE, text, sizeof text) && procfs_parse_syscall(text, blocked);
+    struct linux_process *process = &thread->traced->process;
+    if (!read_file(target, thread, SYSCALL_FILE, text, sizeof text) || !procfs_parse_syscall(text, blocked))
+        return false;
+    blocked->packed = blocked->call;
+    if (process->abi)
+        multiplexed_call_unpack(process->abi->calls, &process->process.memory, &blocked->call.number,
+                                blocked->call.arguments);
+    return true;
 }
 
 void thread_read_children(struct linux_target *target, struct thread *thread, id_vector *children)

@@ -1,4 +1,4 @@
-# Checks of x86-64 code analysis against compilers' own unwind tables, and against a single-stepped process.
+# Checks of x86 code analysis against compilers' own unwind tables, and against a single-stepped process.
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
@@ -15,13 +15,20 @@ foreach(variant ${variants})
   separate_arguments(command UNIX_COMMAND ${variant})
   add_custom_command(OUTPUT ${name} DEPENDS corpus.c
                      COMMAND ${command} -shared -fPIC -o ${name} ${CMAKE_CURRENT_SOURCE_DIR}/corpus.c)
-  list(APPEND corpus ${name})
+  # clang links 32-bit code only with a toolchain in the places that it knows, so gcc does that part.
+  string(REPLACE "gcc" "i686-linux-gnu-gcc" command "${command}")
+  add_custom_command(OUTPUT 32-${name} DEPENDS corpus.c
+                     COMMAND ${command} -m32 -fPIC -isystem /usr/i686-linux-gnu/include -c -o 32-${name}.o
+                             ${CMAKE_CURRENT_SOURCE_DIR}/corpus.c
+                     COMMAND i686-linux-gnu-gcc -shared -o 32-${name} 32-${name}.o)
+  list(APPEND corpus ${name} 32-${name})
 endforeach()
 add_custom_target(analysis_corpus DEPENDS ${corpus})
 
 add_library(analysis_support STATIC cfi_check.c)
 target_link_libraries(analysis_support PUBLIC unspool_arch ext::dw ext::elf ext::cmocka ${CMAKE_DL_LIBS})
-target_compile_definitions(analysis_support PUBLIC CORPUS_PATTERN="${CMAKE_CURRENT_BINARY_DIR}/corpus-*.so")
+target_compile_definitions(analysis_support PUBLIC CORPUS_PATTERN="${CMAKE_CURRENT_BINARY_DIR}/corpus-*.so"
+                           CORPUS_32_PATTERN="${CMAKE_CURRENT_BINARY_DIR}/32-corpus-*.so")
 foreach(name test_x86_64_cfi test_x86_64_steps)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE analysis_support)

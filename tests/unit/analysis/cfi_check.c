@@ -18,6 +18,7 @@
 
 struct image {
     struct memory memory;
+    const struct arch *arch;
     VECTOR(struct memory_block) segments;
     uint64_t frame_header, code_size;
     Dwarf_CFI *cfi;
@@ -120,11 +121,11 @@ static void check_place(const struct cfi_check *check, struct image *image, cons
     AUTO_FREE Dwarf_Frame *frame = NULL;
     struct frame_rule expected, rule = {0};
     if (dwarf_cfi_addrframe(image->cfi, query->pc - image->bias - query->is_return_address, &frame) != 0 ||
-        !expected_rule(check->set->arch, frame, &expected))
+        !expected_rule(image->arch, frame, &expected))
         return;
     tally->asked++;
     uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    bool is_sure = check->set->arch->analyse(query, &rule);
+    bool is_sure = image->arch->analyse(query, &rule);
     tally->time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     tally->unsure += !is_sure;
     const char *fault = is_sure               ? compare(query, &expected, &rule, tally)
@@ -138,7 +139,8 @@ static void check_place(const struct cfi_check *check, struct image *image, cons
 static void check_function(const struct cfi_check *check, struct image *image, uint64_t start, uint64_t end,
                            uint64_t stride, struct cfi_tally *tally)
 {
-    CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(check->set, &image->memory);
+    CLEANUP(code_reader_deinit)
+    struct code_reader reader = code_reader_over(image->arch->instructions, &image->memory);
     const struct instruction *instruction;
     bool runs = true; /* Padding after a jump never does. */
     for (uint64_t at = start; at < end && (instruction = code_reader_at(&reader, at, 0));
@@ -164,6 +166,7 @@ struct cfi_tally cfi_check_file(const struct cfi_check *check, const char *path)
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     assert_non_null(elf);
     struct image image = {.memory.read = read_image, .cfi = dwarf_getcfi_elf(elf), .path = path};
+    image.arch = gelf_getclass(elf) == ELFCLASS64 ? &arch_x86_64 : &arch_x86;
     load_segments(elf, &image);
     struct link_map *loaded = check->binds ? dlopen(path, RTLD_NOW) : NULL;
     image.bias = loaded ? loaded->l_addr : 0;

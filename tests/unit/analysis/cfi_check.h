@@ -12,7 +12,6 @@ struct cfi_tally {
 };
 
 struct cfi_check {
-    const struct instruction_set *set;
     bool with_bounds;
     bool at_calls;    /* Ask about return addresses, and not about every instruction. */
     uint64_t samples; /* About how many places to ask about, spread over the file; 0 for all. */

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "../unit.h"
-#include "arch/x86_64/x86_64.h"
 #include "base/util.h"
 #include "cfi_check.h"
 
@@ -16,8 +15,7 @@ enum { WITH_BOUNDS = 1, AT_CALLS = 2, BOUND = 4, MODE_COUNT = 8 };
 
 static struct cfi_tally check_files(unsigned mode, uint64_t samples, size_t count, char *const *paths)
 {
-    struct cfi_check check = {.set = &x86_64_instructions,
-                              .with_bounds = mode & WITH_BOUNDS,
+    struct cfi_check check = {.with_bounds = mode & WITH_BOUNDS,
                               .at_calls = mode & AT_CALLS,
                               .binds = mode & BOUND,
                               .samples = samples,
@@ -41,10 +39,10 @@ static struct cfi_tally check_files(unsigned mode, uint64_t samples, size_t coun
     return sum;
 }
 
-TEST(compiler_output_agrees_at_every_instruction)
+static void check_corpus(const char *pattern)
 {
     glob_t files;
-    assert_int_equal(glob(CORPUS_PATTERN, 0, NULL, &files), 0);
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
     for (unsigned mode = 0; mode < BOUND; mode++) {
         struct cfi_tally tally = check_files(mode, 0, files.gl_pathc, files.gl_pathv);
         assert_true(tally.asked > 200);
@@ -52,6 +50,16 @@ TEST(compiler_output_agrees_at_every_instruction)
         assert_true(tally.unsure * 25 <= tally.asked);
     }
     globfree(&files);
+}
+
+TEST(compiler_output_agrees_at_every_instruction)
+{
+    check_corpus(CORPUS_PATTERN);
+}
+
+TEST(compiler_output_for_32_bits_agrees_at_every_instruction)
+{
+    check_corpus(CORPUS_32_PATTERN);
 }
 
 /*
@@ -77,6 +85,7 @@ int main(int count, char **arguments)
         check_files(mode, strtoull(arguments[1], NULL, 10), (size_t)count - 2, arguments + 2);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(compiler_output_agrees_at_every_instruction),
+        cmocka_unit_test(compiler_output_for_32_bits_agrees_at_every_instruction),
         cmocka_unit_test(system_libraries_agree),
     };
     return count > 2 ? 0 : cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,6 +16,7 @@ struct call {
 /* /proc/PID/task/TID/syscall. */
 struct blocked_thread {
     struct call call;
+    struct call packed; /* As the registers have it, which differs for a multiplexed call. */
     uint64_t sp, pc;
 };
 

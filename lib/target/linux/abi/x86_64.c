@@ -1,17 +1,12 @@
-#include "target/linux/abi/abi.h"
+#include "target/linux/abi/x86.h"
 
 #ifdef __x86_64__
 
 #include <asm/perf_regs.h>
 #include <elf.h>
-#include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "base/util.h"
-
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
-enum { USER_CODE_SEGMENT = 0x33, ERESTARTNOHAND = 514, RESUME_FLAG = 1 << 16 };
 
 static void set_all(struct registers *registers, uint64_t pc, const uint64_t values[R15 + 1])
 {
@@ -24,20 +19,9 @@ static bool inspect(pid_t pid, pid_t tid, struct memory *memory, bool may_restar
                     struct stopped_thread *thread)
 {
     (void)pid;
-    (void)memory;
     struct user_regs_struct user;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0 || user.cs != USER_CODE_SEGMENT)
+    if (!x86_inspect_call(tid, CALLS_X86_64, memory, may_restart, &user, thread))
         return false;
-    thread->call = (struct call){.number = MAX((int64_t)user.orig_rax, (int64_t)NO_CALL),
-                                 .arguments = {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}};
-    /* The processor sets this for a fault, so that the instruction can be tried again. */
-    thread->is_in_fault = user.eflags & RESUME_FLAG;
-    thread->result = (int64_t)user.rax;
-    /* The kernel decides on restarts after the stop, so this one word is the whole repair. */
-    thread->was_restarted =
-        may_restart && thread->result == -EINTR &&
-        (system_call_traits(system_call_name(CALLS_X86_64, thread->call.number)) & CALL_FAILS_ON_STOP) &&
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND) == 0;
     set_all(&thread->registers, user.rip,
             (uint64_t[]){user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp,
                          user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14, user.r15});
@@ -76,6 +60,8 @@ const struct abi *abi_for_elf(uint16_t machine, unsigned word_size)
         .perf_register_mask = ((1 << (PERF_REG_X86_IP + 1)) - 1) | 0xff << PERF_REG_X86_R8,
         .registers_of_perf_sample = registers_of_perf_sample,
     };
+    if (machine == EM_386 && word_size == 4)
+        return &abi_x86;
     return machine == EM_X86_64 && word_size == 8 ? &abi : NULL;
 }
 

@@ -176,10 +176,10 @@ static struct perf_event_attr breakpoint_attributes(const struct abi *abi, const
     uint64_t mode = site->size ? 0 : site->address & arch->mode_bits;
     attributes.bp_type = site->size ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
     attributes.bp_addr = site->address - mode;
-    attributes.bp_len = site->size             ? site->size
-                        : arch == &arch_x86_64 ? sizeof(long)
-                        : mode                 ? HW_BREAKPOINT_LEN_2
-                                               : HW_BREAKPOINT_LEN_4;
+    attributes.bp_len = site->size                                  ? site->size
+                        : arch == &arch_x86_64 || arch == &arch_x86 ? sizeof(long)
+                        : mode                                      ? HW_BREAKPOINT_LEN_2
+                                                                    : HW_BREAKPOINT_LEN_4;
     attributes.sample_period = 1;
     attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                              PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

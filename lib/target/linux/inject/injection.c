@@ -18,6 +18,16 @@ static const struct injection_abi x86_64 = {
     .calls = CALLS_X86_64,
 };
 
+static const struct injection_abi x86 = {
+    .pc = 12,
+    .sp = 15,
+    .result = 6,
+    .call_number = 6,
+    .seen_call_number = 11,
+    .call_arguments = {0, 1, 2, 3},
+    .calls = CALLS_X86,
+};
+
 static const struct injection_abi aarch64 = {
     .pc = 32,
     .sp = 31,
@@ -41,7 +51,10 @@ static const struct injection_abi arm = {
 
 const struct injection_abi *injection_abi_for(const struct arch *arch)
 {
-    return arch->elf_machine == EM_X86_64 ? &x86_64 : arch->elf_machine == EM_AARCH64 ? &aarch64 : &arm;
+    return arch->elf_machine == EM_X86_64    ? &x86_64
+           : arch->elf_machine == EM_386     ? &x86
+           : arch->elf_machine == EM_AARCH64 ? &aarch64
+                                             : &arm;
 }
 
 bool injection_is_futex(const struct injection_abi *abi, uint64_t number)
@@ -106,9 +119,13 @@ static bool find_instruction(const struct injected_registers *registers, struct 
 {
     const struct injection_abi *abi = registers->abi;
     bool is_thumb = abi->status && (injected_register(registers, abi->status) & THUMB_STATE);
-    uint64_t wanted = abi == &x86_64 ? 0x050f : abi == &aarch64 ? 0xd4000001 : is_thumb ? 0xdf00 : 0xef000000;
+    uint64_t wanted = abi == &x86_64    ? 0x050f
+                      : abi == &x86     ? 0x80cd
+                      : abi == &aarch64 ? 0xd4000001
+                      : is_thumb        ? 0xdf00
+                                        : 0xef000000;
     uint64_t found;
-    *address = injected_register(registers, abi->pc) - (abi == &x86_64 ? 2 : 0);
+    *address = injected_register(registers, abi->pc) - (abi == &x86_64 || abi == &x86 ? 2 : 0);
     return memory_read_word(code, *address, wanted > UINT16_MAX ? 4 : 2, &found) && found == wanted;
 }
 
