@@ -52,6 +52,7 @@ struct frame_rule {
     uint32_t lost; /* Registers whose value in the caller cannot be recovered. */
     uint8_t saved_register[RULE_MAX_SAVED];
     bool is_in_sigreturn; /* With RULE_SIGNAL: pc is already past the trampoline's last instruction. */
+    bool has_frame_link;  /* With RULE_INDIRECT: cfa_register points at its own value in the caller. */
     int32_t saved_offset[RULE_MAX_SAVED];
 };
 

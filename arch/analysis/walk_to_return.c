@@ -24,6 +24,7 @@ struct path {
     bool restored;            /* The last change to sp came with restoring a register. */
     uint16_t call_remainders; /* A bit for each (sp's offset % call_alignment) seen at a call. */
     struct value sp_slot;     /* Once `loaded`: where sp was taken from. The state's sp is then that word. */
+    bool has_frame_link;      /* By then, that slot's register had been loaded from where it pointed. */
     const struct instruction *call; /* That it waits behind. */
     struct frame_state state;
 };
@@ -127,6 +128,7 @@ static bool rule_at_return(const struct search *search, const struct path *path,
         rule->kind = RULE_INDIRECT;
         rule->cfa_register = path->sp_slot.origin;
         rule->cfa_slot = path->sp_slot.offset;
+        rule->has_frame_link = path->has_frame_link && rule->cfa_register == search->arch->frame_pointer;
         return is_from_sp && !search->from_entry;
     }
     if (search->from_entry && is_entry_rule(search->arch, rule))
@@ -258,6 +260,9 @@ static void follow(struct search *search, struct path *path)
         if (!instruction_goes_on(instruction))
             return;
         struct value sp = path->state.registers[arch->stack_pointer];
+        if (!path->sp_slot.loaded)
+            path->has_frame_link = value_equal(path->state.registers[arch->frame_pointer],
+                                               (struct value){.origin = arch->frame_pointer, .loaded = true});
         if (path->sp_slot.loaded ||
             !frame_state_reload_sp(&path->state, search->reader->set, instruction, &path->sp_slot))
             frame_state_go_on(&path->state, arch, path->address, instruction);

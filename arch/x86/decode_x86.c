@@ -43,7 +43,7 @@ static void renumber_all(struct instruction *instruction)
 static void translate_call(struct memory *code, uint64_t next, struct instruction *instruction)
 {
     unsigned number;
-    if (instruction->target == next) {
+    if (instruction->target == next && x86_is_pc_pop(code, next)) {
         *instruction = (struct instruction){.size = instruction->size};
         instruction_add(instruction, EFFECT_SPOIL, 0, I386_ESP, -WORD);
         instruction_add(instruction, EFFECT_MOVE, I386_ESP, I386_ESP, -WORD);
@@ -51,6 +51,13 @@ static void translate_call(struct memory *code, uint64_t next, struct instructio
         *instruction = (struct instruction){
             .size = instruction->size, .clobbered = REGISTER_BIT(number), .may_begin = true};
     }
+}
+
+/* It restores no register, as an epilogue's pop would. */
+static void translate_pc_pop(struct instruction *instruction)
+{
+    *instruction = (struct instruction){.size = 1, .clobbered = REGISTER_BIT(instruction->effects[0].reg)};
+    instruction_add(instruction, EFFECT_MOVE, I386_ESP, I386_ESP, WORD);
 }
 
 /* A position-independent switch adds an entry and the offset table's address just before it jumps. */
@@ -121,6 +128,8 @@ static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, 
         translate_indirect_jump(code, address, instruction);
     else if (bytes[0] == PUSH_ALL || bytes[0] == POP_ALL)
         translate_all_registers(bytes[0] == PUSH_ALL, instruction);
+    else if (instruction->size == 1 && instruction->effect_count && x86_is_pc_pop(code, address))
+        translate_pc_pop(instruction);
     else if (does_nothing(instruction))
         *instruction = (struct instruction){.size = instruction->size, .is_padding = true};
     else if (instruction->size == sizeof endbr32 && memcmp(bytes, endbr32, sizeof endbr32) == 0)

@@ -27,11 +27,22 @@ bool x86_is_pc_thunk(struct memory *code, uint64_t function, unsigned *number)
     return (bits & ~((uint32_t)REGISTER_MASK << register_shift)) == thunk && *number != I386_ESP;
 }
 
+static bool calls_own_pop(const uint8_t *call)
+{
+    return call[0] == CALL && !word_at(call + 1) && (call[CALL_SIZE] & ~REGISTER_MASK) == POP;
+}
+
+bool x86_is_pc_pop(struct memory *code, uint64_t address)
+{
+    uint8_t bytes[CALL_SIZE + 1];
+    return memory_read(code, address - CALL_SIZE, bytes, sizeof bytes) && calls_own_pop(bytes);
+}
+
 /* gcc calls a thunk and adds. clang calls the next instruction, pops and adds. */
 static bool read_sum(const uint8_t *call, uint32_t *distance)
 {
     const uint8_t *add = call + CALL_SIZE;
-    if (!word_at(call + 1) && (*add & ~REGISTER_MASK) == POP)
+    if (calls_own_pop(call))
         add++;
     else if (word_at(call + 1) + MAX_TABLE_DISTANCE >= 2 * MAX_TABLE_DISTANCE)
         return false;

@@ -18,7 +18,7 @@ static bool follows_call(struct memory *code, uint64_t return_address, uint64_t 
 {
     bool follows = x86_64_follows_call(code, return_address, callee);
     *callee = (uint32_t)*callee;
-    return follows;
+    return follows && !x86_is_pc_pop(code, return_address);
 }
 
 static size_t frame_layouts(uint64_t pc, struct frame_rule rules[ARCH_MAX_FRAME_LAYOUTS])

@@ -23,6 +23,8 @@ extern const struct instruction_set x86_instructions;
 
 /* Whether it is a __x86.get_pc_thunk, which only copies its return address to a register. */
 bool x86_is_pc_thunk(struct memory *code, uint64_t function, unsigned *number);
+/* Whether it is a `pop` of what the call just before it has pushed, which was no call but a way to get pc. */
+bool x86_is_pc_pop(struct memory *code, uint64_t address);
 /* The global offset table of the module that has this code. */
 bool x86_find_offset_table(struct memory *code, uint64_t address, uint64_t *table);
 /* The same, from the first function in these bytes that computes it. */

@@ -16,7 +16,8 @@ void x86_64_find_references(uint64_t address, const uint8_t *bytes, size_t size,
         memcpy(&operand, bytes + at, sizeof operand);
         uint64_t target = address + at + sizeof operand + (uint64_t)operand;
         bool is_conditional_jump = earlier == 0x0f && last >> 4 == 8;
-        if (last == CALL)
+        /* A call of the very next instruction is how 32-bit code gets its address. */
+        if (last == CALL && operand)
             references_note_call(listener, address + at - 1, target);
         else if (last == JUMP || is_conditional_jump || (earlier == LEA && (last & 0xc7) == 5))
             references_note_mention(listener, target);

@@ -36,12 +36,17 @@ static bool apply_offsets(struct stepper *stepper, const struct frame_rule *rule
         return false;
     }
     uint64_t sp = registers->value[arch->stack_pointer], base = registers->value[rule->cfa_register];
+    uint64_t link = 0;
+    if (rule->has_frame_link && !memory_read_word(&stepper->memory, base, arch->word_size, &link))
+        return false;
     if (rule->kind == RULE_INDIRECT &&
         !memory_read_word(&stepper->memory, to_address(arch, base + (uint64_t)(int64_t)rule->cfa_slot),
                           arch->word_size, &base))
         return false;
     uint64_t cfa = to_address(arch, base + (uint64_t)(int64_t)rule->cfa_offset);
     registers->known &= ~rule->lost;
+    if (rule->has_frame_link)
+        registers_set(registers, rule->cfa_register, link);
     for (unsigned i = 0; i < rule->saved_count; i++) {
         unsigned number = rule->saved_register[i];
         uint64_t slot = to_address(arch, cfa + (uint64_t)(int64_t)rule->saved_offset[i]), value;
