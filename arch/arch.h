@@ -38,7 +38,6 @@ struct arch {
     uint8_t frame_pointer;        /* The usual one; Thumb code has another. */
     uint8_t return_address;       /* The link register, or x86's column for the return address. */
     uint8_t arguments[3];         /* The registers of a call's first ones. */
-    bool has_stack_arguments;     /* Only a file's local functions may take any in those registers. */
     uint32_t callee_saved;        /* Registers that a call preserves, apart from sp. */
     uint64_t mode_bits;           /* Bits of a code address that select an instruction set. */
     struct frame_rule entry_rule; /* Holds at a function's first instruction. */
@@ -62,6 +61,9 @@ struct arch {
     bool (*find_signal_rule)(struct memory *code, uint64_t pc, struct frame_rule *rule);
     /* Loads the registers from the context that a RULE_SIGNAL points at. Keeps signature_mask. */
     bool (*read_signal_context)(struct memory *stack, uint64_t address, struct registers *registers);
+    /* One of the first three, with pc at a function's start. NULL where they are always in `arguments`. */
+    bool (*read_argument)(struct memory *code, struct memory *stack, const struct registers *registers,
+                          unsigned index, uint64_t *value);
     /* Sets the mode bits of a pc that came without them, judging by the code. NULL where there are none. */
     uint64_t (*complete_pc)(struct memory *code, uint64_t pc);
     /* What the unwind tables do not show of it. May be NULL. */

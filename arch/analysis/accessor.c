@@ -3,7 +3,7 @@
 enum { MAX_INSTRUCTIONS = 96 };
 
 struct value {
-    enum { VALUE_UNKNOWN, VALUE_CONSTANT, VALUE_ARGUMENT } kind;
+    enum { VALUE_UNKNOWN, VALUE_CONSTANT, VALUE_ARGUMENT, VALUE_STACK } kind;
     uint64_t number;
 };
 
@@ -43,7 +43,11 @@ void accessor_read(const struct arch *arch, const struct accessor_decoder *decod
     *accessor = (struct accessor){0};
     struct value values[REGISTER_COUNT] = {0};
     struct spill spill = {0};
-    values[decoder->argument].kind = VALUE_ARGUMENT;
+    bool is_pushed = decoder->argument == ACCESSOR_NO_REGISTER;
+    if (is_pushed)
+        values[arch->stack_pointer].kind = VALUE_STACK;
+    else
+        values[decoder->argument].kind = VALUE_ARGUMENT;
     for (int i = 0; i < MAX_INSTRUCTIONS && accessor->load_count < ACCESSOR_MAX_LOADS; i++) {
         struct accessor_step step = {.target = ACCESSOR_NO_REGISTER, .base = ACCESSOR_NO_REGISTER};
         if (!decoder->decode(code, function, &step))
@@ -56,10 +60,16 @@ void accessor_read(const struct arch *arch, const struct accessor_decoder *decod
         }
         struct value value = operand(arch, values, &step);
         follow_spill(&spill, values, &step, &value);
+        if (step.kind == STEP_LOAD && value.kind == VALUE_STACK) {
+            step.kind = STEP_ADD;
+            value = (struct value){.kind = value.number == arch->word_size ? VALUE_ARGUMENT : VALUE_UNKNOWN};
+        }
         if (step.kind == STEP_LOAD && value.kind != VALUE_UNKNOWN)
             accessor->loads[accessor->load_count++] =
                 (struct accessor_load){value.number, step.load_size, value.kind == VALUE_ARGUMENT};
-        uint32_t clobbered = step.kind == STEP_CALL ? ~arch->callee_saved : step.clobbered;
+        uint32_t clobbered = step.kind == STEP_CALL
+                                 ? ~(arch->callee_saved | REGISTER_BIT(arch->stack_pointer))
+                                 : step.clobbered;
         for (unsigned number = 0; number < REGISTER_COUNT; number++)
             if (clobbered & REGISTER_BIT(number))
                 values[number].kind = VALUE_UNKNOWN;

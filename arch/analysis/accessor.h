@@ -32,12 +32,13 @@ struct accessor_step {
 };
 
 struct accessor_decoder {
-    uint8_t argument, result;
+    uint8_t argument,
+        result; /* With ACCESSOR_NO_REGISTER, the argument lies just above the return address. */
     /* The step starts as STEP_OTHER with no base. The address keeps the Thumb bit. */
     bool (*decode)(struct memory *code, uint64_t address, struct accessor_step *step);
 };
 
-extern const struct accessor_decoder accessor_x86_64, accessor_aarch64, accessor_arm;
+extern const struct accessor_decoder accessor_x86_64, accessor_x86, accessor_aarch64, accessor_arm;
 
 /* Follows the code in a straight line, up to its first return. */
 void accessor_read(const struct arch *arch, const struct accessor_decoder *decoder, struct memory *code,

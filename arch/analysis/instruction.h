@@ -60,7 +60,7 @@ struct instruction_set {
     uint8_t alignment;       /* Of instructions. */
     uint8_t call_alignment;  /* Of sp at every call. */
     bool has_fixed_frames;   /* Arguments are stored into the frame, never pushed. */
-    bool callees_may_pop;    /* Some take arguments off the stack as they return. */
+    bool pushes_arguments;   /* All of them, for every call; and some callees take them off. */
     /*
      * `bytes` are those at the address, up to INSTRUCTION_MAX_SIZE. `code` is for literal pools. `context`
      * is 0 after a jump. The instruction starts zeroed. False where the bytes are no instruction.

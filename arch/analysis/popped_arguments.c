@@ -47,7 +47,7 @@ static uint16_t find_popped_size(struct code_reader *reader, uint64_t callee)
 
 void pop_arguments(struct code_reader *reader, const struct instruction *call, struct frame_state *state)
 {
-    uint64_t callee = reader->set->callees_may_pop && call ? destination(reader, call) : 0;
+    uint64_t callee = reader->set->pushes_arguments && call ? destination(reader, call) : 0;
     if (!callee)
         return;
     if (!map_find(&reader->popped, callee)) {

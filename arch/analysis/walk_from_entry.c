@@ -318,6 +318,9 @@ static void seed_gaps(struct propagation *flow)
     if (!flow->at_switches.seen && (is_guess(flow) || !flow->at_calls.seen || !flow->balanced_return))
         return;
     flow->body = flow->at_switches.seen ? flow->at_switches.state : flow->at_calls.state;
+    /* A landing pad has none of a call's arguments on the stack, and here no call is without them. */
+    if (!flow->at_switches.seen && flow->reader->set->pushes_arguments)
+        flow->body.registers[flow->arch->stack_pointer] = (struct value){.origin = ORIGIN_UNKNOWN};
 
     flow->is_beyond = is_guess(flow) && flow->highest <= flow->query->pc;
     for (unsigned i = 0; !flow->at_pc.seen && i < MAX_SEEDS && seed(flow, flow->reached, flow->query->pc);

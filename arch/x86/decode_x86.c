@@ -14,7 +14,7 @@ enum {
     CALL_THROUGH_ADDRESS = 0x15
 };
 
-static uint8_t renumber(unsigned wide_number)
+uint8_t x86_renumber(unsigned wide_number)
 {
     static const uint8_t numbers[REGISTER_COUNT] = {
         [X86_RAX] = I386_EAX, [X86_RDX] = I386_EDX, [X86_RCX] = I386_ECX,
@@ -29,13 +29,13 @@ static void renumber_all(struct instruction *instruction)
     instruction->clobbered = 0;
     for (unsigned number = X86_RAX; number <= X86_RSP; number++)
         if (wide_clobbered & REGISTER_BIT(number))
-            instruction->clobbered |= REGISTER_BIT(renumber(number));
+            instruction->clobbered |= REGISTER_BIT(x86_renumber(number));
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         struct effect *effect = &instruction->effects[i];
-        effect->reg = renumber(effect->reg);
-        effect->base = renumber(effect->base);
+        effect->reg = x86_renumber(effect->reg);
+        effect->base = x86_renumber(effect->base);
         if (effect->kind == EFFECT_ADD || effect->kind == EFFECT_SUBTRACT)
-            effect->offset = renumber((unsigned)effect->offset);
+            effect->offset = x86_renumber((unsigned)effect->offset);
     }
 }
 
@@ -87,8 +87,12 @@ static void translate_indirect_jump(struct memory *code, uint64_t address, struc
 }
 
 /* Assemblers pad with `lea esi, [esi + 0]`, with or without an index, and with `mov esi, esi`. */
-static bool does_nothing(const struct instruction *instruction)
+static bool does_nothing(const uint8_t *bytes, const struct instruction *instruction)
 {
+    static const char short_lea[] = "\x8d\x74\x26\0", long_lea[] = "\x8d\xb4\x26\0\0\0\0";
+    if ((instruction->size == sizeof short_lea - 1 && memcmp(bytes, short_lea, instruction->size) == 0) ||
+        (instruction->size == sizeof long_lea - 1 && memcmp(bytes, long_lea, instruction->size) == 0))
+        return true;
     const struct effect *effect = instruction->effects;
     return instruction->flow == FLOW_NEXT && instruction->effect_count == 1 && effect->kind == EFFECT_MOVE &&
            effect->reg == effect->base && !effect->offset;
@@ -130,7 +134,7 @@ static bool decode(struct memory *code, uint64_t address, const uint8_t *bytes, 
         translate_all_registers(bytes[0] == PUSH_ALL, instruction);
     else if (instruction->size == 1 && instruction->effect_count && x86_is_pc_pop(code, address))
         translate_pc_pop(instruction);
-    else if (does_nothing(instruction))
+    else if (does_nothing(bytes, instruction))
         *instruction = (struct instruction){.size = instruction->size, .is_padding = true};
     else if (instruction->size == sizeof endbr32 && memcmp(bytes, endbr32, sizeof endbr32) == 0)
         *instruction = (struct instruction){.size = instruction->size, .may_begin = true};
@@ -142,6 +146,6 @@ const struct instruction_set x86_instructions = {
     .frame_pointers = REGISTER_BIT(I386_EBP),
     .alignment = 1,
     .call_alignment = 16,
-    .callees_may_pop = true,
+    .pushes_arguments = true,
     .decode = decode,
 };

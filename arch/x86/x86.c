@@ -141,8 +141,6 @@ const struct arch arch_x86 = {
     .stack_pointer = I386_ESP,
     .frame_pointer = I386_EBP,
     .return_address = I386_RETURN_ADDRESS,
-    .arguments = {I386_EAX, I386_EDX, I386_ECX},
-    .has_stack_arguments = true,
     .callee_saved = I386_CALLEE_SAVED,
     .entry_rule =
         {
@@ -162,6 +160,7 @@ const struct arch arch_x86 = {
     .frame_layouts = frame_layouts,
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,
+    .read_argument = x86_read_argument,
     .find_references = find_references,
     .find_function = find_function,
 };

@@ -21,6 +21,9 @@ enum {
 
 extern const struct instruction_set x86_instructions;
 
+/* From the number that a register has on x86-64. */
+uint8_t x86_renumber(unsigned wide_number);
+
 /* Whether it is a __x86.get_pc_thunk, which only copies its return address to a register. */
 bool x86_is_pc_thunk(struct memory *code, uint64_t function, unsigned *number);
 /* Whether it is a `pop` of what the call just before it has pushed, which was no call but a way to get pc. */
@@ -29,4 +32,6 @@ bool x86_is_pc_pop(struct memory *code, uint64_t address);
 bool x86_find_offset_table(struct memory *code, uint64_t address, uint64_t *table);
 /* The same, from the first function in these bytes that computes it. */
 bool x86_find_offset_table_in(const uint8_t *bytes, size_t size, uint64_t address, uint64_t *table);
+bool x86_read_argument(struct memory *code, struct memory *stack, const struct registers *registers,
+                       unsigned index, uint64_t *value);
 bool x86_find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot);

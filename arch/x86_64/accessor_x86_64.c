@@ -1,6 +1,7 @@
 #include "arch/analysis/accessor.h"
 
 #include "arch/analysis/disassembler.h"
+#include "arch/x86_64/x86_64.h"
 #include "base/util.h"
 
 static uint8_t dwarf_number(unsigned reg)
@@ -30,12 +31,12 @@ static bool decode_address(const cs_insn *instruction, const x86_op_mem *memory,
     return true;
 }
 
-static void decode_move(const cs_insn *instruction, struct accessor_step *step)
+static void decode_move(const cs_insn *instruction, int word, struct accessor_step *step)
 {
     const cs_x86_op *source = &instruction->detail->x86.operands[1];
     const cs_x86_op *target = &instruction->detail->x86.operands[0];
     if (target->type == X86_OP_MEM) {
-        if (source->type != X86_OP_REG || source->size != 8 ||
+        if (source->type != X86_OP_REG || source->size != word ||
             !decode_address(instruction, &target->mem, step))
             return;
         step->kind = STEP_STORE;
@@ -43,17 +44,18 @@ static void decode_move(const cs_insn *instruction, struct accessor_step *step)
     } else if (source->type == X86_OP_MEM && decode_address(instruction, &source->mem, step)) {
         step->kind = instruction->id == X86_INS_LEA ? STEP_ADD : STEP_LOAD;
         step->load_size = source->size;
-    } else if (source->type == X86_OP_REG && source->size == 8) {
+    } else if (source->type == X86_OP_REG && source->size == word) {
         step->base = dwarf_number(source->reg);
         step->kind = step->base == ACCESSOR_NO_REGISTER ? STEP_OTHER : STEP_ADD;
     }
 }
 
-static bool decode(struct memory *code, uint64_t address, struct accessor_step *step)
+bool x86_64_decode_step(struct memory *code, int word, uint64_t address, struct accessor_step *step)
 {
     uint8_t bytes[15];
     size_t size = code->read(code, address, bytes, sizeof bytes);
-    const cs_insn *instruction = disassemble(CS_ARCH_X86, CS_MODE_64, address, bytes, size, NULL);
+    const cs_insn *instruction =
+        disassemble(CS_ARCH_X86, word == 8 ? CS_MODE_64 : CS_MODE_32, address, bytes, size, NULL);
     if (!instruction)
         return false;
     step->size = (uint8_t)instruction->size;
@@ -80,12 +82,17 @@ static bool decode(struct memory *code, uint64_t address, struct accessor_step *
     case X86_INS_MOVSX:
     case X86_INS_MOVSXD:
     case X86_INS_LEA:
-        decode_move(instruction, step);
+        decode_move(instruction, word, step);
         break;
     default:
         break;
     }
     return true;
+}
+
+static bool decode(struct memory *code, uint64_t address, struct accessor_step *step)
+{
+    return x86_64_decode_step(code, 8, address, step);
 }
 
 const struct accessor_decoder accessor_x86_64 = {.argument = 5, .result = 0, .decode = decode};

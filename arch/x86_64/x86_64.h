@@ -1,6 +1,7 @@
 /* What the files of arch/x86_64 share, with each other and with arch/x86. */
 #pragma once
 
+#include "arch/analysis/accessor.h"
 #include "arch/analysis/instruction.h"
 
 /* DWARF numbers. */
@@ -30,9 +31,10 @@ enum {
 
 extern const struct instruction_set x86_64_instructions;
 
-/* Decodes 32-bit code too, where `word` is 4. The registers have the numbers above either way. */
+/* These two decode 32-bit code too, where `word` is 4. The registers have the numbers above either way. */
 bool x86_64_decode(struct memory *code, int word, uint64_t address, const uint8_t *bytes, size_t size,
                    struct instruction *instruction);
+bool x86_64_decode_step(struct memory *code, int word, uint64_t address, struct accessor_step *step);
 bool x86_64_follows_call(struct memory *code, uint64_t return_address, uint64_t *callee);
 /* Tells the end of a trampoline from the start of the next function. */
 bool x86_64_is_padding(struct memory *code, uint64_t address);

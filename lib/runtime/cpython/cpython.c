@@ -46,7 +46,9 @@ static struct runtime *detect(const struct runtime_context *context, const struc
         layout.minor = version >> 16 & 0xff;
         layout.runtime = address + region->bias;
     }
-    const char *obstacle = python_layout_load(&layout, &process->memory);
+    /* The 32-bit layouts are ARM's, whose 8-byte fields are aligned otherwise. */
+    const char *obstacle =
+        process->arch == &arch_x86 ? "it is for 32-bit x86" : python_layout_load(&layout, &process->memory);
     if (obstacle) {
         warnings_add(context->options.warnings, "showing only native frames for the Python in %s: %s",
                      region->module->path, obstacle);

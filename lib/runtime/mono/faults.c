@@ -5,10 +5,8 @@
 #include "runtime/mono/arch/mono_arch.h"
 
 enum {
-    HANDLER_LOCALS = 128,      /* The most that the handler keeps beside its copy of the context. */
-    SEARCH_DEPTH = 8192,       /* Its callees keep copies too, which outlast the changes to its own. */
-    ALTERNATE_STACK_COPY = 32, /* From a signal stack, Mono puts the context this far above the fake call. */
-    RED_ZONE = 128,
+    HANDLER_LOCALS = 128, /* The most that the handler keeps beside its copy of the context. */
+    SEARCH_DEPTH = 8192,  /* Its callees keep copies too, which outlast the changes to its own. */
     MAX_PADDING = 32,
 };
 
@@ -53,8 +51,9 @@ static bool load_context(const struct recovery *recovery, uint64_t context)
 
 static bool find_copy_above(const struct recovery *recovery, uint64_t sp)
 {
-    uint64_t context = sp + ALTERNATE_STACK_COPY;
-    uint64_t gap = context_sp(recovery, context) - (context + recovery->context_size + RED_ZONE);
+    uint64_t context = sp + recovery->mono->fault_context_offset;
+    uint64_t gap =
+        context_sp(recovery, context) - (context + recovery->context_size + recovery->mono->red_zone);
     return gap < MAX_PADDING && load_context(recovery, context);
 }
 
@@ -120,12 +119,14 @@ bool mono_recover_fault(struct space *space, const struct registers *frame, bool
     uint64_t sp = caller->value[arch->stack_pointer], frame_size = sp - frame->value[arch->stack_pointer];
     if (mono->fault_fakes_call && find_copy_above(&recovery, sp))
         return true;
+    if (mono->has_fault_trampoline)
+        return false;
     if (frame_size - recovery.context_size <= HANDLER_LOCALS && find_copy_below(&recovery, sp))
         return true;
     if (!mono->fault_fakes_call || !is_stray)
         return false;
     /* The handler has not copied the context yet. In a method's body sp is aligned, so nothing else moved it.
      */
-    caller->value[arch->stack_pointer] += takes_context(&recovery, frame->pc) ? 0 : RED_ZONE;
+    caller->value[arch->stack_pointer] += takes_context(&recovery, frame->pc) ? 0 : mono->red_zone;
     return true;
 }

@@ -49,7 +49,7 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
 static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
 {
     uint32_t first, next;
-    if (!memory_read(query->code, query->function_start, &first, sizeof first) ||
+    if (query->is_return_address || !memory_read(query->code, query->function_start, &first, sizeof first) ||
         !memory_read(query->code, query->pc, &next, sizeof next) ||
         (first != PUSH_ALL && first != PUSH_R0_R1 && first != PUSH_R0_R1_IP_PC))
         return false;

@@ -29,6 +29,7 @@ enum { MONO_STUB_BYTES = 48, MONO_MAX_FAULT_GAPS = 4 };
 struct address_search {
     const uint64_t *wanted;
     size_t count;
+    uint64_t offset_table; /* On 32-bit x86, once a piece of the code has shown it. */
     void (*found)(struct address_search *self, size_t index, uint64_t instruction);
 };
 
@@ -54,7 +55,11 @@ struct mono_arch {
     const uint8_t *context_numbers; /* The DWARF number of each register; NULL where they are in order. */
     /* After a fault, Mono resumes in its handler with sp lower by one of these. */
     uint8_t fault_gaps[MONO_MAX_FAULT_GAPS];
-    bool fault_fakes_call; /* The handler's return address is then the faulting instruction. */
+    bool has_fault_trampoline; /* It resumes in one that keeps the frame pointer, so no gap matters. */
+    uint8_t red_zone;
+    uint8_t
+        fault_context_offset; /* From a signal stack, Mono puts the context this far above the fake call. */
+    bool fault_fakes_call;    /* The handler's return address is then the faulting instruction. */
 
     /* Where an instruction of call_size bytes, the first the lowest, leads if it is a direct call. */
     bool (*find_callee)(uint64_t instruction, uint64_t address, uint64_t *callee);
@@ -62,14 +67,14 @@ struct mono_arch {
     bool (*match_stub)(const uint8_t *bytes, uint64_t address, struct mono_stub *stub);
     /* Whether the frame is already gone at pc, given the rule of the method's body. NULL where unneeded. */
     bool (*has_left_frame)(struct memory *code, uint64_t pc, const struct frame_rule *body);
-    /* The rule inside a stub that pushes words and then jumps on. NULL where there are none. */
+    /* The rule inside a stub that pushes words and has no unwind ops. NULL where there are none. */
     bool (*stub_rule)(const struct code_query *query, struct frame_rule *rule);
     /* Goes through a piece of code. `bytes` is aligned for any type. */
     void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address,
                            struct address_search *search);
 };
 
-extern const struct mono_arch mono_x86_64, mono_aarch64, mono_arm;
+extern const struct mono_arch mono_x86_64, mono_x86, mono_aarch64, mono_arm;
 
 /* NULL where Mono is not read on that architecture. */
 const struct mono_arch *mono_arch_for(const struct arch *arch);

@@ -121,7 +121,14 @@ void mono_events_poll(struct mono_events *events)
 
 static uint64_t argument(const struct mono_events *events, const struct sampled_thread *thread, size_t index)
 {
-    return thread->registers->value[events->sources->binary->process->arch->arguments[index]];
+    struct process *process = events->sources->binary->process;
+    uint64_t value;
+    if (!process->arch->read_argument)
+        return thread->registers->value[process->arch->arguments[index]];
+    return process->arch->read_argument(&process->memory, thread->stack, thread->registers, (unsigned)index,
+                                        &value)
+               ? value
+               : 0;
 }
 
 static void append_and_free(struct text *subject, char *name)

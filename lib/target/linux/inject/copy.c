@@ -65,16 +65,22 @@ static bool is_harmless(const struct injected_registers *registers)
            (uint32_t)injected_register(registers, abi->call_arguments[1]) == FUTEX_WAKE_PRIVATE;
 }
 
+enum { ARGUMENT_ROOM = 16 /* Keeps sp aligned. */ };
+
 static bool call(struct process_copy *public, uint64_t function, uint64_t first, uint64_t second,
                  uint64_t *result)
 {
     struct copy *copy = CONTAINER_OF(public, struct copy, public);
     struct injected_registers registers = copy->registers;
-    uint64_t sp = public->scratch - (registers.abi->link ? 0 : registers.word),
-             deadline = clock_now() + CALL_LIMIT;
+    uint64_t top = public->scratch - (registers.abi->pushes_arguments ? ARGUMENT_ROOM : 0);
+    uint64_t sp = top - (registers.abi->link ? 0 : registers.word), deadline = clock_now() + CALL_LIMIT;
     injection_set_call(&registers, function, first, second, sp);
     if (!injected_registers_store(copy->pid, &registers) ||
         (!registers.abi->link && ptrace(PTRACE_POKEDATA, copy->pid, (void *)(uintptr_t)sp, NULL) != 0))
+        return false;
+    /* Only a 64-bit tracer meets such an ABI, so one word of its own holds both. */
+    if (registers.abi->pushes_arguments && ptrace(PTRACE_POKEDATA, copy->pid, (void *)(uintptr_t)top,
+                                                  (void *)(uintptr_t)(second << 32 | (uint32_t)first)) != 0)
         return false;
     int status;
     do {
@@ -85,7 +91,7 @@ static bool call(struct process_copy *public, uint64_t function, uint64_t first,
     *result = injected_register(&registers, registers.abi->result);
     /* A call through a null pointer ends at 0 too, but deeper in the stack. */
     return WSTOPSIG(status) == SIGSEGV && !injected_register(&registers, registers.abi->pc) &&
-           injected_register(&registers, registers.abi->sp) == public->scratch;
+           injected_register(&registers, registers.abi->sp) == top;
 }
 
 static void destroy(struct process_copy *public)

@@ -25,6 +25,7 @@ static const struct injection_abi x86 = {
     .call_number = 6,
     .seen_call_number = 11,
     .call_arguments = {0, 1, 2, 3},
+    .pushes_arguments = true,
     .calls = CALLS_X86,
 };
 

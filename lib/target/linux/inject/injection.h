@@ -14,6 +14,7 @@ struct injection_abi {
     uint8_t seen_call_number; /* Where the number shows at a system call stop. */
     uint8_t link, status;     /* 0 where there is none to set. */
     uint8_t call_arguments[INJECTION_ARGUMENTS];
+    bool pushes_arguments; /* A function takes its arguments on the stack. */
     enum call_abi calls;
 };
 
