@@ -340,6 +340,8 @@ bool aot_find_rule(struct aot_code *aot, const struct region *region, const stru
     const struct mono_arch *mono = mono_arch_for(arch);
     if (!query->function_start)
         return false;
+    if (mono->ops_swap_registers)
+        return mono->rule_by_form(query, rule) || arch->analyse(query, rule);
     bool prefers_analysis =
         aot->questions++ < ANALYSES_BEFORE_LOADING || (!query->is_return_address && !mono->has_left_frame);
     if (prefers_analysis && arch->analyse(query, rule))

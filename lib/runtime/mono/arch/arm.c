@@ -46,7 +46,7 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
 }
 
 /* An IMT search ends by popping its target into pc, which code analysis would take for a return. */
-static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
+static bool rule_by_form(const struct code_query *query, struct frame_rule *rule)
 {
     uint32_t first, next;
     if (query->is_return_address || !memory_read(query->code, query->function_start, &first, sizeof first) ||
@@ -164,6 +164,6 @@ const struct mono_arch mono_arm = {
     .fault_gaps = {16, 16, 16, 16},
     .find_callee = find_callee,
     .match_stub = match_stub,
-    .stub_rule = stub_rule,
+    .rule_by_form = rule_by_form,
     .find_addresses = find_addresses,
 };

@@ -45,6 +45,9 @@ struct mono_arch {
     uint8_t code_alignment, call_size;
     /* Whether Mono's unwind ops hold at every instruction, and not only at calls. */
     bool ops_cover_epilogues;
+    /* Whether they, and AOT images' tables, give sp and the frame pointer each other's numbers. They are then
+     * not read. */
+    bool ops_swap_registers;
     /* Whether some trampolines are in no table, and match_stub does not know them either. */
     bool has_unknown_trampolines;
 
@@ -67,8 +70,8 @@ struct mono_arch {
     bool (*match_stub)(const uint8_t *bytes, uint64_t address, struct mono_stub *stub);
     /* Whether the frame is already gone at pc, given the rule of the method's body. NULL where unneeded. */
     bool (*has_left_frame)(struct memory *code, uint64_t pc, const struct frame_rule *body);
-    /* The rule inside a stub that pushes words and has no unwind ops. NULL where there are none. */
-    bool (*stub_rule)(const struct code_query *query, struct frame_rule *rule);
+    /* The rule of code that its first bytes give away, which comes before any other. May be NULL. */
+    bool (*rule_by_form)(const struct code_query *query, struct frame_rule *rule);
     /* Goes through a piece of code. `bytes` is aligned for any type. */
     void (*find_addresses)(const uint8_t *bytes, size_t size, uint64_t address,
                            struct address_search *search);

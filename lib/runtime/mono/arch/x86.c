@@ -1,4 +1,4 @@
-/* On 32-bit x86 every method keeps ebp, and takes its arguments on the stack. */
+/* On 32-bit x86 every method keeps ebp, so the form of a piece of code gives its rule with no table. */
 #include "runtime/mono/arch/mono_arch.h"
 
 #include <string.h>
@@ -17,9 +17,16 @@ enum {
     LEAVE = 0xc9
 };
 enum { WORD = 4, JUMP_SIZE = 5 };
+/* Where call_filter has aligned esp and keeps the old one in edx, has pushed that, and has it back. */
+enum { FILTER_ALIGNED = 30, FILTER_PUSHED = 34, FILTER_RETURNED = 37, CALL_FILTER_SIZE = 43 };
+/* Where restore_context is on the handler's stack, with three words to pop. */
+enum { RESTORE_SWITCHED = 42, RESTORE_CONTEXT_SIZE = 45 };
 
 #define BEGINS(bytes, literal) (memcmp(bytes, literal, sizeof(literal) - 1) == 0)
-#define CALL_FILTER "\x55\x8b\xec\x53\x57\x56\x8b\x45\x08\x8b\x4d\x0c\x55"
+#define RESTORE_CONTEXT "\x8b\x44\x24\x04\x8b\x58\x04\x8b\x78\x1c\x8b\x70\x18\x8b\x50\x0c\x8b\x68\x14"
+#define FAULT_TRAMPOLINE "\x51\x83\xec\x0c\x89\x04\x24\xff\xd2"
+#define PROLOGUE "\x55\x8b\xec" /* push ebp; mov ebp, esp */
+#define CALL_FILTER PROLOGUE "\x53\x57\x56\x8b\x45\x08\x8b\x4d\x0c\x55"
 
 static uint32_t word_at(const uint8_t *bytes)
 {
@@ -43,7 +50,9 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     if (match_specific(bytes, address, stub))
         return true;
     if (BEGINS(bytes, CALL_FILTER))
-        *stub = (struct mono_stub){.kind = MONO_STUB_CALL_FILTER, .size = 43};
+        *stub = (struct mono_stub){.kind = MONO_STUB_CALL_FILTER, .size = CALL_FILTER_SIZE};
+    else if (BEGINS(bytes, RESTORE_CONTEXT))
+        *stub = (struct mono_stub){.kind = MONO_STUB_RESTORE_CONTEXT, .size = RESTORE_CONTEXT_SIZE};
     else if (BEGINS(bytes, "\x83\x44\x24\x04\x08")) /* add dword [esp + 4], 8 */
         *stub = (struct mono_stub){.kind = MONO_STUB_UNBOX};
     else if (BEGINS(bytes, "\x81\xfa")) /* cmp edx */
@@ -55,29 +64,122 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
     return true;
 }
 
-static bool stub_rule(const struct code_query *query, struct frame_rule *rule)
+/* It runs a handler with the handler's own ebp, so its frame is found from esp alone. */
+static void call_filter_rule(uint64_t offset, struct frame_rule *rule)
 {
-    uint8_t bytes[MONO_STUB_BYTES] = {0};
-    struct mono_stub stub;
-    if (query->is_return_address ||
-        !query->code->read(query->code, query->function_start, bytes, sizeof bytes) ||
-        !match_specific(bytes, query->function_start, &stub))
-        return false;
-    *rule = arch_x86.entry_rule;
-    rule->cfa_offset += query->pc == query->function_start ? 0 : WORD;
-    return true;
+    static const uint8_t pushed[] = {I386_EBP, I386_EBX, I386_EDI, I386_ESI};
+    /* How many words it has on the stack, from each offset on. */
+    static const struct {
+        uint8_t offset, words;
+    } depths[] = {{1, 1}, {4, 2}, {5, 3}, {6, 4}, {13, 5}, {38, 4}, {39, 3}, {40, 2}, {41, 1}, {42, 0}};
+    unsigned words = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(depths) && depths[i].offset <= offset; i++)
+        words = depths[i].words;
+    rule->cfa_offset += (int32_t)words * WORD;
+    for (unsigned i = 0; i < MIN(words, (unsigned)sizeof pushed); i++)
+        rule_save(rule, pushed[i], -(int32_t)(i + 2) * WORD);
+    if (offset >= FILTER_ALIGNED && offset < FILTER_PUSHED)
+        rule->cfa_register = I386_EDX;
+    else if (offset >= FILTER_PUSHED && offset < FILTER_RETURNED)
+        rule->kind = RULE_INDIRECT;
+}
+
+static void restore_context_rule(uint64_t offset, struct frame_rule *rule)
+{
+    rule->lost = offset < RESTORE_SWITCHED ? I386_CALLEE_SAVED : 0;
+    if (offset < RESTORE_SWITCHED || offset == RESTORE_CONTEXT_SIZE - 1)
+        return;
+    rule->cfa_offset = (int32_t)(RESTORE_CONTEXT_SIZE - offset) * WORD;
+    rule_save(rule, I386_EBP, -2 * WORD);
 }
 
 /*
  * After `leave` comes a return, or a tail call. The same byte ends `xor ecx, ecx` and the like, but before a
  * tail call it follows a store to an aligned slot.
  */
-static bool has_left_frame(struct memory *code, uint64_t pc, const struct frame_rule *body)
+static bool has_left_frame(struct memory *code, uint64_t pc)
 {
     uint8_t bytes[3];
-    return body->cfa_register == I386_EBP && memory_read(code, pc - 2, bytes, sizeof bytes) &&
-           bytes[1] == LEAVE &&
+    return memory_read(code, pc - 2, bytes, sizeof bytes) && bytes[1] == LEAVE &&
            (bytes[2] == RET || bytes[2] == RET_AND_POP || (bytes[2] == JUMP && bytes[0] % WORD == 0));
+}
+
+/* Code analysis would take the end of a finally block for the method's. */
+static void method_rule(const struct code_query *query, uint64_t offset, struct frame_rule *rule)
+{
+    if (!offset || (!query->is_return_address && has_left_frame(query->code, query->pc)))
+        return;
+    rule->cfa_offset += WORD;
+    if (offset < sizeof PROLOGUE - 1)
+        return;
+    rule->cfa_register = I386_EBP;
+    rule->lost = I386_CALLEE_SAVED;
+    rule_save(rule, I386_EBP, -rule->cfa_offset);
+}
+
+/* A specific trampoline has pushed a word. It becomes the code to go on to, or the result, which is popped.
+ */
+static void generic_trampoline_rule(const struct code_query *query, uint64_t offset, struct frame_rule *rule)
+{
+    enum { LOAD_END = 4, DROP_END = 7 };
+    static const char ending[] =
+        "\xc9\x8b\x04\x24\x83\xc4\x04\xc3"; /* leave; mov eax, [esp]; add esp, 4; ret */
+    static const uint8_t positions[] = {1, LOAD_END, DROP_END};
+    for (size_t i = 0; i < sizeof positions; i++) {
+        uint8_t bytes[sizeof ending - 1];
+        if (memory_read(query->code, query->pc - positions[i], bytes, sizeof bytes) &&
+            BEGINS(bytes, ending)) {
+            rule->cfa_offset += positions[i] == DROP_END ? 0 : WORD;
+            return;
+        }
+    }
+    rule->cfa_offset += WORD;
+    method_rule(query, offset, rule);
+}
+
+/* A fault resumes there with its own address in ecx, which is then pushed as if by a call. */
+static void fault_trampoline_rule(uint64_t offset, struct frame_rule *rule)
+{
+    enum { PUSHED = 1, FRAME_SIZE = 16 };
+    if (offset < PUSHED)
+        *rule =
+            (struct frame_rule){.kind = RULE_OFFSETS, .cfa_register = I386_ESP, .return_register = I386_ECX};
+    else if (offset > PUSHED)
+        rule->cfa_offset = FRAME_SIZE;
+}
+
+/* It saves eax as soon as it has made room, where a method has nothing in eax. */
+static bool is_generic_trampoline(const uint8_t *bytes)
+{
+    return BEGINS(bytes, PROLOGUE "\x83\xec") && BEGINS(bytes + 6, "\x89\x45") &&
+           BEGINS(bytes + 9, "\x89\x4d");
+}
+
+static bool rule_by_form(const struct code_query *query, struct frame_rule *rule)
+{
+    uint8_t bytes[MONO_STUB_BYTES] = {0};
+    uint64_t offset = query->pc - query->function_start;
+    struct mono_stub stub = {.kind = MONO_STUB_OTHER};
+    if (!query->code->read(query->code, query->function_start, bytes, sizeof bytes))
+        return false;
+    if (!match_stub(bytes, query->function_start, &stub) || offset >= stub.size)
+        stub.kind = MONO_STUB_OTHER;
+    *rule = arch_x86.entry_rule;
+    if (stub.kind == MONO_STUB_CALL_FILTER)
+        call_filter_rule(offset, rule);
+    else if (stub.kind == MONO_STUB_RESTORE_CONTEXT)
+        restore_context_rule(offset, rule);
+    else if (stub.kind == MONO_STUB_SPECIFIC)
+        rule->cfa_offset += offset ? WORD : 0;
+    else if (BEGINS(bytes, FAULT_TRAMPOLINE))
+        fault_trampoline_rule(offset, rule);
+    else if (is_generic_trampoline(bytes))
+        generic_trampoline_rule(query, offset, rule);
+    else if (BEGINS(bytes, PROLOGUE))
+        method_rule(query, offset, rule);
+    else
+        return false;
+    return true;
 }
 
 /* An address is an immediate, or a distance from the offset table in a `lea`. */
@@ -109,6 +211,7 @@ const struct mono_arch mono_x86 = {
     .accessors = &accessor_x86,
     .code_alignment = 1,
     .call_size = 5,
+    .ops_swap_registers = true,
     .context_size = 36,
     .context_sp = 20,
     .context_pc = 32,
@@ -119,7 +222,6 @@ const struct mono_arch mono_x86 = {
     .fault_fakes_call = true,
     .find_callee = find_callee,
     .match_stub = match_stub,
-    .has_left_frame = has_left_frame,
-    .stub_rule = stub_rule,
+    .rule_by_form = rule_by_form,
     .find_addresses = find_addresses,
 };

@@ -117,7 +117,7 @@ bool jit_code_find_rule(struct jit_code *jit, const struct arch *arch, const str
     if (!code)
         return false;
     const struct mono_arch *mono = mono_arch_for(arch);
-    if (mono->stub_rule && mono->stub_rule(query, rule))
+    if (mono->rule_by_form && mono->rule_by_form(query, rule))
         return true;
     if (code->frame == CODE_FRAME_NONE && !query->is_return_address) {
         *rule = arch->entry_rule;
@@ -127,14 +127,9 @@ bool jit_code_find_rule(struct jit_code *jit, const struct arch *arch, const str
     from_sp.needs_stack_pointer = true;
     if (code->frame == CODE_FRAME_FROM_SP)
         return arch->analyse(&from_sp, rule);
-    bool may_be_in_epilogue = !query->is_return_address && !mono->ops_cover_epilogues;
-    if (may_be_in_epilogue && !mono->has_left_frame && arch->analyse(query, rule))
+    if (!query->is_return_address && !mono->ops_cover_epilogues && arch->analyse(query, rule))
         return true;
     uint64_t offset = query->pc - query->is_return_address - code->start;
-    if (!code->program ||
-        !mono_ops_rule(arch, code->program->ops, code->program->size, offset, code->epilogue, rule))
-        return false;
-    if (may_be_in_epilogue && mono->has_left_frame && mono->has_left_frame(query->code, query->pc, rule))
-        *rule = arch->entry_rule;
-    return true;
+    return code->program &&
+           mono_ops_rule(arch, code->program->ops, code->program->size, offset, code->epilogue, rule);
 }

@@ -111,6 +111,8 @@ struct error *mono_reader_validate(struct mono_reader *reader)
 
 void mono_reader_find_unwind_ops(struct mono_reader *reader, const struct mono_binary *binary, uint64_t hint)
 {
+    if (mono_arch_for(reader->arch)->ops_swap_registers)
+        return;
     remote_refresh(&reader->remote);
     uint32_t highest = reader->highest_unwind_index;
     if (hint && unwind_store_locate(&reader->store, hint - HINT_RANGE, hint + HINT_RANGE, highest))
