@@ -34,6 +34,7 @@ struct arch {
     const char *name;
     uint16_t elf_machine;
     uint8_t word_size;
+    bool packs_wide_fields;       /* A field of 8 bytes is aligned to only 4. */
     uint8_t stack_pointer;        /* DWARF numbers. */
     uint8_t frame_pointer;        /* The usual one; Thumb code has another. */
     uint8_t return_address;       /* The link register, or x86's column for the return address. */

@@ -109,7 +109,7 @@ static bool analyse(const struct code_query *query, struct frame_rule *rule)
     struct code_query asked = *query;
     asked.is_return_address &= !is_in_plain_call(query);
     return x86_64_find_stub_rule(&x86_instructions, query, rule) ||
-           analyse_code(&x86_instructions, &asked, rule);
+           analyse_code(&x86_instructions, &asked, rule) || x86_find_realigned_rule(query, rule);
 }
 
 /* The address of a function is an immediate, or is counted from the offset table. */
@@ -138,6 +138,7 @@ const struct arch arch_x86 = {
     .name = "x86",
     .elf_machine = ELF_MACHINE_386,
     .word_size = WORD,
+    .packs_wide_fields = true,
     .stack_pointer = I386_ESP,
     .frame_pointer = I386_EBP,
     .return_address = I386_RETURN_ADDRESS,

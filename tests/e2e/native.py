@@ -14,6 +14,15 @@ def plugins():
             for name in ("red", "blu")]
 
 
+def foreign(program, path):
+    """A copy of a 32-bit x86 program that claims to be for the Intel MCU, whose number Linux takes for the 486's."""
+    image = bytearray(program.read_bytes())
+    image[18] = 6  # e_machine
+    path.write_bytes(image)
+    path.chmod(0o755)
+    return path
+
+
 def thread_states(pid):
     states = []
     for task in pathlib.Path(f"/proc/{pid}/task").iterdir():

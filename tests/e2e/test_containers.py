@@ -1,13 +1,14 @@
 """Targets whose files are not where unspool would look, other users, and refusals."""
 # packages: binutils strace
 import os
+import pathlib
 import re
 import shutil
 import subprocess
 
 import pytest
 from harness import NOBODY, Folded, build, has_chain, record, unspool, wait_until
-from native import plugins, publish, shapes, thread_states
+from native import foreign, plugins, publish, shapes, thread_states
 from policy import expect
 
 
@@ -159,9 +160,9 @@ def test_refusals_of_what_cannot_be_sampled(spawn):
     wait_until(lambda: f"TracerPid:\t{tracer.pid}" in open(f"/proc/{traced.pid}/status").read())
     assert_refused(traced.pid, f"already traced by PID {tracer.pid}")
 
-    program = build("native/i386.c", "-m32", "-nostdlib", "-static")
-    assert_refused(spawn(program).pid, "unsupported architecture")
-    assert "unsupported architecture" in unspool("record", "--", program, status=1).stderr
+    program = foreign(build("native/i386.c", "-m32", "-nostdlib", "-static"), pathlib.Path("foreign").resolve())
+    assert_refused(spawn(program).pid, "unsupported architecture, Intel MCU")
+    assert "unsupported architecture, Intel MCU" in unspool("record", "--", program, status=1).stderr
 
 
 def test_by_name(spawn, tmp_path):

@@ -14,7 +14,7 @@ import time
 import pytest
 from harness import UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from mono_support import workloads
-from native import is_sampling, plugins, shapes, thread_states
+from native import foreign, is_sampling, plugins, shapes, thread_states
 from policy import expect
 
 
@@ -315,7 +315,7 @@ def test_storms(engine, mode, kind):
 
 @pytest.mark.sanitized
 def test_execs_to_and_from_an_architecture_that_cannot_be_sampled(engine, mode, tmp_path):
-    shutil.copy(build("native/exec_i386.c", "-m32", "-nostdlib", "-static", "-fno-pie"), tmp_path / "i386")
+    foreign(build("native/exec_i386.c", "-m32", "-nostdlib", "-static", "-fno-pie"), tmp_path / "i386")
     shutil.copy(build("native/storm.c"), tmp_path / "next")
     profile = record(engine, mode, "-r10000", "--", "./next", "exec_i386", 0.5, status=42, timeout=30, cwd=tmp_path)
     assert f"{mode.partition('=')[2]} mode" in profile.summary

@@ -57,8 +57,10 @@ static struct stack_facts derive_facts(struct stall_stacks *stacks, uint32_t sta
     facts.path = (uint32_t)(*path = *path ? *path : stack);
     facts.place = frame->kind == FRAME_WAIT ? parent.place : facts.path;
     facts.frame_count++;
-    /* The kernel's frames stand between a call's function and its wait, and are no part of the place. */
-    if (frame->kind == FRAME_KERNEL) {
+    /* The kernel's frames stand between a call's function and its wait, and are no part of the place. So does
+     * 32-bit x86's way into it. */
+    if (frame->kind == FRAME_KERNEL ||
+        strcmp(profile_string(profile, frame->name), "__kernel_vsyscall") == 0) {
         facts.place = parent.place;
         return facts;
     }

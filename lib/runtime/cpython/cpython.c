@@ -47,8 +47,8 @@ static struct runtime *detect(const struct runtime_context *context, const struc
         layout.runtime = address + region->bias;
     }
     /* The 32-bit layouts are ARM's, whose 8-byte fields are aligned otherwise. */
-    const char *obstacle =
-        process->arch == &arch_x86 ? "it is for 32-bit x86" : python_layout_load(&layout, &process->memory);
+    const char *obstacle = process->arch->packs_wide_fields ? "it is for 32-bit x86"
+                                                            : python_layout_load(&layout, &process->memory);
     if (obstacle) {
         warnings_add(context->options.warnings, "showing only native frames for the Python in %s: %s",
                      region->module->path, obstacle);

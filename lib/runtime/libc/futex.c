@@ -25,6 +25,14 @@ bool futex_wait_of(const struct sampled_thread *thread, struct futex_wait *futex
            futex->address % sizeof(uint32_t) == 0 && thread->walk->frames.count;
 }
 
+const struct unwound_frame *libc_frames_of_call(const struct walk *walk, size_t *count)
+{
+    const struct unwound_frame *frames = walk->frames.items;
+    bool is_in_vdso = walk->frames.count > 1 && frames->module && strcmp(frames->module->path, "[vdso]") == 0;
+    *count = walk->frames.count - is_in_vdso;
+    return frames + is_in_vdso;
+}
+
 unsigned libc_mutex_size(const struct arch *arch)
 {
     return arch == &arch_aarch64 ? 48 : arch->word_size == 8 ? 40 : 24;

@@ -23,6 +23,9 @@ static inline bool futex_is_in_condition(const struct futex_wait *futex, uint64_
     return futex->address - condition < PTHREAD_COND_SIZE;
 }
 
+/* The frames from the function that made a system call on. On 32-bit x86 the vDSO's comes before it. */
+const struct unwound_frame *libc_frames_of_call(const struct walk *walk, size_t *count);
+
 /* The size of glibc's pthread_mutex_t. */
 unsigned libc_mutex_size(const struct arch *arch);
 

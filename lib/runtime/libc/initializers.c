@@ -45,8 +45,9 @@ static bool find_once(struct libc *libc, const struct unwound_frame *frame, cons
 bool initializer_find_wait(struct libc *libc, const struct sampled_thread *thread,
                            const struct futex_wait *futex, struct lock_wait *wait)
 {
-    const struct unwound_frame *frames = thread->walk->frames.items;
-    if (futex->operation != FUTEX_OP_WAIT || thread->walk->frames.count < 3)
+    size_t count;
+    const struct unwound_frame *frames = libc_frames_of_call(thread->walk, &count);
+    if (futex->operation != FUTEX_OP_WAIT || count < 3)
         return false;
     enum blocking_function leaf = libc_function_of(&libc->symbols, frames);
     if (leaf == FUNCTION_SYSCALL)

@@ -44,8 +44,9 @@ static void destroy(struct runtime *runtime)
 
 static enum blocking_function find_function(struct libc *libc, const struct walk *walk)
 {
-    const struct unwound_frame *frames = walk->frames.items;
-    for (size_t i = 0; i < MIN(walk->frames.count, (size_t)MAX_LIBRARY_FRAMES); i++) {
+    size_t count;
+    const struct unwound_frame *frames = libc_frames_of_call(walk, &count);
+    for (size_t i = 0; i < MIN(count, (size_t)MAX_LIBRARY_FRAMES); i++) {
         if (frames[i].module != frames->module)
             break;
         enum blocking_function function = libc_function_of(&libc->symbols, &frames[i]);

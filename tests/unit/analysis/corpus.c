@@ -197,6 +197,24 @@ SEPARATE int through_library(int x)
     return library_tail_call(text) + (int)strlen(text);
 }
 
+struct triple {
+    int values[3];
+};
+
+/* On 32-bit x86 it takes the pointer to its result off the stack. It is global, or it would get a register.
+ */
+__attribute__((noinline, visibility("hidden"))) struct triple make_triple(int x);
+struct triple make_triple(int x)
+{
+    return (struct triple){{x, pointer(x), sink}};
+}
+
+SEPARATE int takes_structures(int x)
+{
+    int first = make_triple(x).values[1];
+    return pointer(make_triple(pointer(first)).values[2]) + x;
+}
+
 int run_corpus(int seed)
 {
     int sum = 0;
@@ -204,6 +222,6 @@ int run_corpus(int seed)
         sum ^= shrink_wrapped(x) ^ jump_table(x) ^ has_cold_part(x);
     sum ^= many_registers(seed) ^ direct_tail_call(seed) ^ indirect_tail_call(seed) ^ computed_goto(seed);
     sum ^= stack_arguments(seed) ^ dynamic_frame(seed) ^ realigned(seed) ^ probed(seed);
-    sum ^= tail_call_after_stores(seed, sum, sink, sink);
+    sum ^= tail_call_after_stores(seed, sum, sink, sink) ^ takes_structures(seed);
     return sum ^ recursive(3 + (seed & 1)) ^ through_library(seed) ^ escapes(seed);
 }

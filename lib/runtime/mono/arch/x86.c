@@ -9,6 +9,7 @@
 enum {
     CALL = 0xe8,
     JUMP = 0xe9,
+    SHORT_JUMP = 0xeb,
     PUSH_WORD = 0x68,
     PUSH_BYTE = 0x6a,
     MOVE_TO_EDX = 0xba,
@@ -16,7 +17,7 @@ enum {
     RET_AND_POP = 0xc2,
     LEAVE = 0xc9
 };
-enum { WORD = 4, JUMP_SIZE = 5 };
+enum { WORD = 4 };
 /* Where call_filter has aligned esp and keeps the old one in edx, has pushed that, and has it back. */
 enum { FILTER_ALIGNED = 30, FILTER_PUSHED = 34, FILTER_RETURNED = 37, CALL_FILTER_SIZE = 43 };
 /* Where restore_context is on the handler's stack, with three words to pop. */
@@ -25,6 +26,11 @@ enum { RESTORE_SWITCHED = 42, RESTORE_CONTEXT_SIZE = 45 };
 #define BEGINS(bytes, literal) (memcmp(bytes, literal, sizeof(literal) - 1) == 0)
 #define RESTORE_CONTEXT "\x8b\x44\x24\x04\x8b\x58\x04\x8b\x78\x1c\x8b\x70\x18\x8b\x50\x0c\x8b\x68\x14"
 #define FAULT_TRAMPOLINE "\x51\x83\xec\x0c\x89\x04\x24\xff\xd2"
+/* Those that throw make room and save each register. One leaves esp unaligned, which code analysis distrusts.
+ */
+enum { THROW_PROLOGUE_SIZE = 6, MAX_THROW_FRAME = 4096 };
+#define THROW "\x81\xec"
+#define SAVE_EAX "\x89\x44\x24"
 #define PROLOGUE "\x55\x8b\xec" /* push ebp; mov ebp, esp */
 #define CALL_FILTER PROLOGUE "\x53\x57\x56\x8b\x45\x08\x8b\x4d\x0c\x55"
 
@@ -35,14 +41,22 @@ static uint32_t word_at(const uint8_t *bytes)
     return word;
 }
 
+/* The size of the jump that these bytes begin with, or 0. */
+static unsigned read_jump(const uint8_t *bytes, uint64_t address, uint64_t *target)
+{
+    unsigned size = bytes[0] == JUMP ? 1 + WORD : bytes[0] == SHORT_JUMP ? 2 : 0;
+    *target =
+        (uint32_t)(address + size + (bytes[0] == JUMP ? word_at(bytes + 1) : (uint32_t)(int8_t)bytes[1]));
+    return size;
+}
+
 /* It pushes its argument and jumps. */
 static bool match_specific(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
 {
-    unsigned push_size = bytes[0] == PUSH_WORD ? 1 + WORD : 2, size = push_size + JUMP_SIZE;
-    *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC,
-                               .size = size,
-                               .target = (uint32_t)(address + size + word_at(bytes + push_size + 1))};
-    return (bytes[0] == PUSH_WORD || bytes[0] == PUSH_BYTE) && bytes[push_size] == JUMP;
+    unsigned push_size = bytes[0] == PUSH_WORD ? 1 + WORD : bytes[0] == PUSH_BYTE ? 2 : 0;
+    *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC};
+    stub->size = push_size + read_jump(bytes + push_size, address + push_size, &stub->target);
+    return push_size && stub->size > push_size;
 }
 
 static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
@@ -57,7 +71,7 @@ static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub 
         *stub = (struct mono_stub){.kind = MONO_STUB_UNBOX};
     else if (BEGINS(bytes, "\x81\xfa")) /* cmp edx */
         *stub = (struct mono_stub){.kind = MONO_STUB_IMT};
-    else if (bytes[0] == MOVE_TO_EDX && bytes[1 + WORD] == JUMP)
+    else if (bytes[0] == MOVE_TO_EDX && (bytes[1 + WORD] == JUMP || bytes[1 + WORD] == SHORT_JUMP))
         *stub = (struct mono_stub){.kind = MONO_STUB_STATIC_RGCTX};
     else
         return false;
@@ -86,7 +100,8 @@ static void call_filter_rule(uint64_t offset, struct frame_rule *rule)
 
 static void restore_context_rule(uint64_t offset, struct frame_rule *rule)
 {
-    rule->lost = offset < RESTORE_SWITCHED ? I386_CALLEE_SAVED : 0;
+    uint32_t kept = offset < sizeof RESTORE_CONTEXT - 1 ? REGISTER_BIT(I386_EBP) : 0;
+    rule->lost = offset < RESTORE_SWITCHED ? I386_CALLEE_SAVED & ~kept : 0;
     if (offset < RESTORE_SWITCHED || offset == RESTORE_CONTEXT_SIZE - 1)
         return;
     rule->cfa_offset = (int32_t)(RESTORE_CONTEXT_SIZE - offset) * WORD;
@@ -173,6 +188,8 @@ static bool rule_by_form(const struct code_query *query, struct frame_rule *rule
         rule->cfa_offset += offset ? WORD : 0;
     else if (BEGINS(bytes, FAULT_TRAMPOLINE))
         fault_trampoline_rule(offset, rule);
+    else if (BEGINS(bytes, THROW) && BEGINS(bytes + THROW_PROLOGUE_SIZE, SAVE_EAX))
+        rule->cfa_offset += offset ? (int32_t)(word_at(bytes + 2) % MAX_THROW_FRAME) : 0;
     else if (is_generic_trampoline(bytes))
         generic_trampoline_rule(query, offset, rule);
     else if (BEGINS(bytes, PROLOGUE))

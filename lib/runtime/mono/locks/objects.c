@@ -33,7 +33,9 @@ bool mono_is_in_binary(const struct mono_objects *objects, uint64_t address)
 
 bool mono_could_be_pointer(const struct mono_objects *objects, uint64_t word)
 {
-    return word >= LOWEST_ADDRESS && word % 8 == 0 && !(word >> 52) && !mono_is_in_binary(objects, word);
+    unsigned alignment = objects->binary->process->arch->packs_wide_fields ? 4 : 8;
+    return word >= LOWEST_ADDRESS && word % alignment == 0 && !(word >> 52) &&
+           !mono_is_in_binary(objects, word);
 }
 
 /* Only those that start as zero, which come after the part of a segment that is in the file. */
