@@ -80,6 +80,12 @@ static void read_bytes(struct space *space, const uint8_t *data, size_t size)
         data, size, 4096, &(struct address_search){(uint64_t[]){0x2000, 0x8000}, 2, ignore_address});
     struct frame_rule rule;
     mono_ops_rule(arch, data, size, size * 3, size, &rule);
+    struct code_query query = {.code = &block.memory,
+                               .pc = 4096 + size % 64,
+                               .is_return_address = size & 64,
+                               .function_start = 4096};
+    if (mono_arch_for(arch)->rule_by_form)
+        mono_arch_for(arch)->rule_by_form(&query, &rule);
     struct registers frame = {.pc = HEAP_CODE}, caller = frame;
     registers_set(&frame, arch->stack_pointer, 4096);
     registers_set(&caller, arch->stack_pointer, 4096 + mono_arch_for(arch)->context_size);
@@ -99,7 +105,7 @@ static size_t read_heap(struct memory *memory, uint64_t address, void *buffer, s
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64, &arch_arm};
+    static const struct arch *const arches[] = {&arch_x86_64, &arch_x86, &arch_aarch64, &arch_arm};
     static const struct process_ops ops = {.list_mappings = list_mappings};
     if (!size)
         return 0;

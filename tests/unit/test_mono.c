@@ -8,7 +8,7 @@
 #include "runtime/mono/jit/unwind_ops.h"
 #include "runtime/mono/pmip/text.h"
 
-static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64, &arch_arm};
+static const struct arch *const arches[] = {&arch_x86_64, &arch_x86, &arch_aarch64, &arch_arm};
 
 static void assert_name(struct mono_reader *reader, uint64_t address, const char *expected)
 {
@@ -84,6 +84,18 @@ TEST(accessors_give_variables_and_fields_on_arm)
     assert_int_equal(read_accessor(&arch_arm, variable32, sizeof variable32, false).loads[0].where, 0x304c);
     static const uint16_t thumb[] = {0x4b01, 0x447b, 0x6c18, 0x4770, 0x2000, 0};
     assert_int_equal(read_accessor(&arch_arm, thumb, sizeof thumb, true).loads[0].where, 0x3046);
+}
+
+TEST(accessors_give_variables_and_fields_on_32_bit_x86)
+{
+    /* call NEXT; pop ecx; add ecx, 0x2000; mov eax, [ecx + 16]; ret */
+    static const char variable[] = "\xe8\0\0\0\0\x59\x81\xc1\0\x20\0\0\x8b\x41\x10\xc3";
+    assert_int_equal(read_accessor(&arch_x86, variable, sizeof variable, false).loads[0].where, 0x3015);
+    /* push ebp; mov ebp, esp; mov edx, [ebp + 12]; mov edx, [edx]; mov eax, [ebp + 8]; mov eax, [eax + 40];
+     * ret */
+    static const char getter[] = "\x55\x89\xe5\x8b\x55\x0c\x8b\x12\x8b\x45\x08\x8b\x40\x28\xc3";
+    struct accessor field = read_accessor(&arch_x86, getter, sizeof getter, false);
+    assert_true(field.load_count == 1 && field.loads[0].from_argument && field.loads[0].where == 40);
 }
 
 TEST(pmip_answers_of_both_forms_are_parsed)
@@ -180,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_table_is_read_in_either_word_size),
         cmocka_unit_test(unwind_ops_skip_to_the_epilogue_and_back),
         cmocka_unit_test(accessors_give_variables_and_fields_on_arm),
+        cmocka_unit_test(accessors_give_variables_and_fields_on_32_bit_x86),
         cmocka_unit_test(pmip_answers_of_both_forms_are_parsed),
         cmocka_unit_test(the_cache_keeps_the_newest_of_overlapping_code),
         cmocka_unit_test(a_late_sample_is_not_given_the_name_of_newer_code),

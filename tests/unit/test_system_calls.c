@@ -1,7 +1,8 @@
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 
-#include "base/system_calls.h"
+#include "base/multiplexed_calls.h"
 #include "base/util.h"
 #include "unit.h"
 
@@ -39,6 +40,31 @@ TEST(numbers_are_those_of_the_systems_headers)
     CHECK(renameat2);
 }
 
+TEST(multiplexed_calls_are_unpacked_and_bad_ones_left_alone)
+{
+    enum { SOCKETCALL = 102, IPC = 117, RECV = 10, SEMTIMEDOP = 4, ADDRESS = 0x1000 };
+    static const uint32_t words[] = {5, 0x2000, 64, 0x100};
+    struct memory_block block = memory_block_over(ADDRESS, words, sizeof words);
+    static const struct {
+        int64_t number;
+        uint64_t given[6];
+        const char *name;
+        uint64_t first, fourth;
+    } cases[] = {{SOCKETCALL, {RECV, ADDRESS}, "recv", 5, 0x100},
+                 {SOCKETCALL, {RECV, ADDRESS + 4}, "recv", UINT32_MAX, UINT32_MAX},
+                 {SOCKETCALL, {1000, ADDRESS}, NULL, 1000, 0},
+                 {IPC, {1 << 16 | SEMTIMEDOP, 7, 1, 0, ADDRESS}, "semtimedop", 7, 0}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        int64_t number = cases[i].number;
+        uint64_t arguments[6];
+        memcpy(arguments, cases[i].given, sizeof arguments);
+        multiplexed_call_unpack(CALLS_X86, &block.memory, &number, arguments);
+        assert_ptr_equal(system_call_find(system_call_name(CALLS_X86, number)),
+                         system_call_find(cases[i].name));
+        assert_true(arguments[0] == cases[i].first && arguments[3] == cases[i].fourth);
+    }
+}
+
 TEST(frames_are_known_in_every_spelling)
 {
     static const struct {
@@ -69,6 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_number_leads_to_a_row_that_its_name_finds),
         cmocka_unit_test(numbers_are_those_of_the_systems_headers),
+        cmocka_unit_test(multiplexed_calls_are_unpacked_and_bad_ones_left_alone),
         cmocka_unit_test(frames_are_known_in_every_spelling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -211,6 +211,9 @@ struct triple make_triple(int x)
 
 SEPARATE int takes_structures(int x)
 {
+#if defined(__clang__) && defined(__i386__)
+    return x; /* clang's table is wrong at the instruction after such a call. */
+#endif
     int first = make_triple(x).values[1];
     return pointer(make_triple(pointer(first)).values[2]) + x;
 }

@@ -17,7 +17,12 @@ enum {
     ARM_SET_TLS = 0xf0005,
     ARM_STATUS_THUMB = 0x20,
     X86_ARCH_PRCTL = 158,
+    X86_SET_THREAD_AREA = 243,
+    X86_DESCRIPTORS = 0x50000000,
+    X86_STACK_DESCRIPTOR = 1,
+    X86_THREAD_DESCRIPTOR = 2,
     EXCEPTION_SVC = 2,
+    EXCEPTION_INT_80 = 0x80,
 };
 #define ARM_HELPERS UINT64_C(0xffff0000)
 
@@ -37,6 +42,9 @@ static const struct processor processors[] = {
      .by_dwarf_number = {FOUR(UC_X86_REG_R, AX, DX, CX, BX), FOUR(UC_X86_REG_R, SI, DI, BP, SP),
                          FOUR(UC_X86_REG_R, 8, 9, 10, 11), FOUR(UC_X86_REG_R, 12, 13, 14, 15)},
      .call_number = 0, .arguments = {5, 4}, .brk = 12, .mprotect = 10, .futex = 202, .exit_group = 231},
+    {.arch = &arch_x86, .family = UC_ARCH_X86, .mode = UC_MODE_32, .pc = UC_X86_REG_EIP, .count = 8,
+     .by_dwarf_number = {FOUR(UC_X86_REG_E, AX, CX, DX, BX), FOUR(UC_X86_REG_E, SP, BP, SI, DI)},
+     .call_number = 0, .arguments = {3, 1}, .brk = 45, .mprotect = 125, .futex = 240, .exit_group = 252},
     {.arch = &arch_aarch64, .family = UC_ARCH_ARM64, .mode = UC_MODE_ARM, .pc = UC_ARM64_REG_PC, .count = 32,
      .by_dwarf_number = {FOUR(UC_ARM64_REG_X, 0, 1, 2, 3), FOUR(UC_ARM64_REG_X, 4, 5, 6, 7),
                          FOUR(UC_ARM64_REG_X, 8, 9, 10, 11), FOUR(UC_ARM64_REG_X, 12, 13, 14, 15),
@@ -81,6 +89,31 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
     machine->on_instruction(machine, &registers, size);
 }
 
+/* A writable 32-bit segment of 4 GiB. */
+static void set_descriptor(const struct machine *machine, unsigned index, uint32_t base, unsigned privilege)
+{
+    const uint32_t words[] = {base << 16 | 0xffff,
+                              (base & 0xff000000) | 0xcf9300 | privilege << 13 | (base >> 16 & 0xff)};
+    uc_mem_write(machine->engine, X86_DESCRIPTORS + index * sizeof words, words, sizeof words);
+}
+
+/* struct user_desc begins with the descriptor's number, which the kernel chooses, and its base. */
+static void set_thread_area(const struct machine *machine, uint64_t address)
+{
+    uint32_t base = 0;
+    uc_mem_read(machine->engine, address + sizeof base, &base, sizeof base);
+    uc_mem_write(machine->engine, address, &(uint32_t){X86_THREAD_DESCRIPTOR}, sizeof(uint32_t));
+    set_descriptor(machine, X86_THREAD_DESCRIPTOR, base, 3);
+}
+
+static void prepare_x86(const struct machine *machine)
+{
+    uc_mem_map(machine->engine, X86_DESCRIPTORS, PAGE, UC_PROT_READ | UC_PROT_WRITE);
+    uc_reg_write(machine->engine, UC_X86_REG_GDTR, &(uc_x86_mmr){.base = X86_DESCRIPTORS, .limit = PAGE - 1});
+    set_descriptor(machine, X86_STACK_DESCRIPTOR, 0, 0);
+    write_register(machine, UC_X86_REG_SS, X86_STACK_DESCRIPTOR << 3);
+}
+
 static void make_system_call(uc_engine *engine, void *context)
 {
     struct machine *machine = context;
@@ -97,6 +130,8 @@ static void make_system_call(uc_engine *engine, void *context)
         uc_emu_stop(engine);
     } else if (number == ARM_SET_TLS) {
         write_register(machine, UC_ARM_REG_C13_C0_3, first);
+    } else if (processor->arch == &arch_x86 && number == X86_SET_THREAD_AREA) {
+        set_thread_area(machine, first);
     } else if (is_x86 && number == X86_ARCH_PRCTL) {
         write_register(machine, UC_X86_REG_FS_BASE, registers.value[processor->arguments[1]]);
     } else if (number != processor->mprotect && number != processor->futex) {
@@ -107,7 +142,7 @@ static void make_system_call(uc_engine *engine, void *context)
 
 static void take_exception(uc_engine *engine, uint32_t number, void *context)
 {
-    if (number == EXCEPTION_SVC)
+    if (number == EXCEPTION_SVC || number == EXCEPTION_INT_80)
         make_system_call(engine, context);
     else
         uc_emu_stop(engine);
@@ -223,6 +258,8 @@ bool machine_load(struct machine *machine, char **arguments)
     fill_stack(machine, arguments);
     if (processor->arch == &arch_arm)
         prepare_arm(machine);
+    if (processor->arch == &arch_x86)
+        prepare_x86(machine);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arch/x86/x86.h"
 #include "base/map.h"
 #include "base/random.h"
 #include "base/util.h"
@@ -57,6 +58,9 @@ static void follow_calls(struct checker *checker, const struct registers *now)
     if (arch->entry_rule.saved_count) {
         is_fresh = sp == old_sp - arch->word_size;
         if (!is_fresh || !memory_read_word(&checker->machine.process.memory, sp, arch->word_size, &link))
+            link = 0;
+        /* 32-bit code calls the next instruction to pop its address. */
+        if (arch == &arch_x86 && x86_is_pc_pop(&checker->machine.process.memory, now->pc))
             link = 0;
     }
     size_t *count = &checker->calls.count;
