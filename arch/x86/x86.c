@@ -162,6 +162,7 @@ const struct arch arch_x86 = {
     .find_signal_rule = find_signal_rule,
     .read_signal_context = read_signal_context,
     .read_argument = x86_read_argument,
+    .find_handover = x86_find_handover,
     .find_references = find_references,
     .find_function = find_function,
 };

@@ -35,4 +35,5 @@ bool x86_find_offset_table_in(const uint8_t *bytes, size_t size, uint64_t addres
 bool x86_read_argument(struct memory *code, struct memory *stack, const struct registers *registers,
                        unsigned index, uint64_t *value);
 bool x86_find_realigned_rule(const struct code_query *query, struct frame_rule *rule);
+enum handover x86_find_handover(struct memory *code, uint64_t pc, bool in_call);
 bool x86_find_stub_slot(struct memory *code, uint64_t address, uint64_t *slot);

@@ -20,14 +20,16 @@ static bool saves_exception(const struct arch *arch, const struct frame_rule *ru
 enum handover handover_find(struct address_cache *cache, const struct address_info *info)
 {
     const struct arch *arch = space_process(cache->space)->arch;
-    if (info->table_rule.kind == RULE_HANDOVER)
+    enum handover shown =
+        arch->find_handover ? arch->find_handover(&cache->code, info->pc, info->in_call) : HANDOVER_NONE;
+    if (info->table_rule.kind == RULE_HANDOVER || shown == HANDOVER_UNDER_WAY)
         return HANDOVER_UNDER_WAY;
     /* uw_install_context is the last two calls: the one that overwrites the frame, and a hook for debuggers.
      */
     if (saves_exception(arch, &info->table_rule) &&
         is_at_last_empty_call(arch->instructions, &cache->code, info->pc, info->in_call))
         return HANDOVER_REWRITES_SAVED_REGISTERS;
-    return arch->find_handover ? arch->find_handover(&cache->code, info->pc, info->in_call) : HANDOVER_NONE;
+    return shown;
 }
 
 /*

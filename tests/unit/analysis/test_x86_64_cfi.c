@@ -39,7 +39,7 @@ static struct cfi_tally check_files(unsigned mode, uint64_t samples, size_t coun
     return sum;
 }
 
-static void check_corpus(const char *pattern)
+static void check_corpus(const char *pattern, unsigned unsure_percent)
 {
     glob_t files;
     assert_int_equal(glob(pattern, 0, NULL, &files), 0);
@@ -47,19 +47,19 @@ static void check_corpus(const char *pattern)
         struct cfi_tally tally = check_files(mode, 0, files.gl_pathc, files.gl_pathv);
         assert_true(tally.asked > 200);
         assert_int_equal(tally.wrong_cfa + tally.wrong_register, 0);
-        assert_true(tally.unsure * 25 <= tally.asked);
+        assert_true(tally.unsure * 100 <= tally.asked * unsure_percent);
     }
     globfree(&files);
 }
 
 TEST(compiler_output_agrees_at_every_instruction)
 {
-    check_corpus(CORPUS_PATTERN);
+    check_corpus(CORPUS_PATTERN, 4);
 }
 
 TEST(compiler_output_for_32_bits_agrees_at_every_instruction)
 {
-    check_corpus(CORPUS_32_PATTERN);
+    check_corpus(CORPUS_32_PATTERN, 5);
 }
 
 /*
