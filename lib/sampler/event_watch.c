@@ -82,6 +82,7 @@ static uint64_t describe(struct event_listener *listener, struct target_thread *
     struct sampled_thread view = {.id = thread->own_id ?: thread->id,
                                   .time = capture->time,
                                   .registers = &capture->registers,
+                                  .stack = &capture->stacks[0].memory,
                                   .walk = &collector->walk};
     uint64_t weight = runtimes_describe_event(process->runtimes, watch->name, &view, site, &subject);
     struct location leaf = {.kind = FRAME_SUBJECT,

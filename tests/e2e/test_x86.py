@@ -13,7 +13,7 @@ from call_graph import CallGraph
 from hang_support import MONO, MONO_CYCLES, NATIVE, NATIVE_CYCLES, check_dump, without_file_locks
 from harness import NOBODY, PROGRAMS, ROOT, build, has_chain, record, unspool, wait_until
 from mono_support import (MAIN, check_against_printed_statistics, check_calls, check_kept_objects,
-                          is_whole_through_main, sample_until, workloads)
+                          is_whole_through_main, managed, real_programs, record_while_in_main, sample_until, workloads)
 from native import publish, thread_states
 from policy import expect
 from test_core import crash, frames, names, start_parked, threads_of
@@ -25,7 +25,7 @@ from tools import cached_folder
 
 COMPILER = "i686-linux-gnu-gcc"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-# The stage `stacks` asks for more. These have no tables, or are C++ or clang's.
+# Two have no tables, one is C++, and two are clang's.
 SEEDS = range(*map(int, os.environ.get("UNSPOOL_STACK_SEEDS", "1:4").split(":")))
 # The class library is the host's. Mono's own native helper needs Kerberos.
 MONO_PACKAGES = ["mono-runtime-sgen", "mono-runtime-common", "libmonosgen-2.0-1", "zlib1g", "libgssapi-krb5-2",
@@ -204,7 +204,7 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, mono, 
     assert ("Workloads.exe.so" in pathlib.Path(f"/proc/{target.pid}/maps").read_text()) == (source == "aot")
     profile = sample_until(target, 100, "--mono", source.replace("aot", "read"), duration=0.25)
     if source == "map":
-        assert MAIN in take_map(target.pid)
+        os.unlink(f"/tmp/perf-{target.pid}.map")
     assert_whole(profile, 0.97)
     for pick in PICKS:
         assert profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Names (int)", pick, SHAPES, FIB))
@@ -213,15 +213,24 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, mono, 
     assert methods[::-1] == target.first_line.split()
 
 
-@pytest.mark.parametrize("work, chain", [
-    ("throw", ["throw_exception"]),
-    ("callback", ["(wrapper native-to-managed) Demo.Workloads:Compare (intptr,intptr)"]),
-    ("compile", ["mini_method_compile"]),
-    ("domains", ["generic_trampoline_jit"])])
-def test_stacks_are_whole_through_the_runtime(spawn, mono, work, chain):
+def test_the_compiler_has_whole_stacks_with_the_names_of_monos_own_map(mono, tmp_path):
+    command = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *mono, "--jitmap", *real_programs(tmp_path)["mcs"]]
+    profile, in_main = record_while_in_main("--mono", "read", "-r", 999, "--", *command, cwd=tmp_path, status=None)
+    listed = take_map((tmp_path / "pid").read_text().strip())
+    assert in_main.total - in_main.count(is_whole_through_main) <= 1 + in_main.total * 0.005, in_main
+    shown = {frame for stack in profile.stacks for frame in managed(stack)}
+    assert len(shown) > 5 and shown <= listed
+
+
+@pytest.mark.parametrize("work, frame", [
+    ("throw", "throw_exception"),
+    ("callback", "(wrapper native-to-managed) Demo.Workloads:Compare (intptr,intptr)"),
+    ("compile", "mini_method_compile"),
+    ("domains", "generic_trampoline_jit")])
+def test_stacks_are_whole_through_the_runtime(spawn, mono, work, frame):
     profile = sample_until(spawn(*mono, workloads(), work, ready=True), 200, duration=0.3)
     assert_whole(profile, 0.99)
-    expect(profile.share(lambda stack: has_chain(stack, *chain)) > 0.1, profile)
+    expect(profile.share(frame) > 0.1, profile)
 
 
 def test_a_fault_leads_back_to_the_method_that_made_it(spawn, mono, engine):
@@ -275,6 +284,15 @@ def test_exceptions_by_class(spawn, mono):
     assert profile.total + profile.unsampled == sum(counts.values()) and profile.whole_share() == 1
     assert by_subject(profile).keys() <= counts.keys()
     expect(by_subject(profile) == counts, profile)
+
+
+@pytest.mark.parametrize("work, event, subject", [
+    ("alloc", "alloc", "string"), ("gc", "gc", "major collection: user request"), ("link", "jit", "Events:Late ()"),
+    ("link", "trampolines", "jit trampoline")])
+def test_events_have_their_subjects_from_registers_or_from_the_stack(spawn, mono, work, event, subject):
+    profile, _ = watch(spawn, spawn(*mono, build("mono/Events.cs"), work, ready=True), "-e", event)
+    assert profile.whole_share() == 1 and "[unknown]" not in by_subject(profile), profile
+    expect(subject in by_subject(profile), by_subject(profile))
 
 
 def test_another_runtime_keeps_native_frames_and_says_so(spawn):
