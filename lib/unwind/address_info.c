@@ -196,7 +196,10 @@ static bool find_table_rule(struct address_cache *cache, struct address_info *in
     if (managed && info->identity) {
         struct code_query query = query_for(cache, info);
         /* An AOT image's own tables are not to be trusted, so the runtime has the last word. */
-        return managed->find_rule(managed, info->region, code, &query, &info->table_rule);
+        bool is_stated = managed->find_rule(managed, info->region, code, &query, &info->table_rule);
+        info->handover =
+            is_stated && info->table_rule.kind == RULE_HANDOVER ? HANDOVER_UNDER_WAY : HANDOVER_NONE;
+        return is_stated;
     }
     if (!info->region->module)
         return false;

@@ -41,22 +41,14 @@ static uint32_t word_at(const uint8_t *bytes)
     return word;
 }
 
-/* The size of the jump that these bytes begin with, or 0. */
-static unsigned read_jump(const uint8_t *bytes, uint64_t address, uint64_t *target)
-{
-    unsigned size = bytes[0] == JUMP ? 1 + WORD : bytes[0] == SHORT_JUMP ? 2 : 0;
-    *target =
-        (uint32_t)(address + size + (bytes[0] == JUMP ? word_at(bytes + 1) : (uint32_t)(int8_t)bytes[1]));
-    return size;
-}
-
 /* It pushes its argument and jumps. */
 static bool match_specific(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
 {
-    unsigned push_size = bytes[0] == PUSH_WORD ? 1 + WORD : bytes[0] == PUSH_BYTE ? 2 : 0;
-    *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC};
-    stub->size = push_size + read_jump(bytes + push_size, address + push_size, &stub->target);
-    return push_size && stub->size > push_size;
+    unsigned push_size = bytes[0] == PUSH_WORD ? 1 + WORD : 2, size = push_size + 1 + WORD;
+    *stub = (struct mono_stub){.kind = MONO_STUB_SPECIFIC,
+                               .size = size,
+                               .target = (uint32_t)(address + size + word_at(bytes + push_size + 1))};
+    return (bytes[0] == PUSH_WORD || bytes[0] == PUSH_BYTE) && bytes[push_size] == JUMP;
 }
 
 static bool match_stub(const uint8_t *bytes, uint64_t address, struct mono_stub *stub)
@@ -98,14 +90,17 @@ static void call_filter_rule(uint64_t offset, struct frame_rule *rule)
         rule->kind = RULE_INDIRECT;
 }
 
+/* Once it has loaded ebp, it overwrites the frames that it came from with what the handler is to pop. */
 static void restore_context_rule(uint64_t offset, struct frame_rule *rule)
 {
-    uint32_t kept = offset < sizeof RESTORE_CONTEXT - 1 ? REGISTER_BIT(I386_EBP) : 0;
-    rule->lost = offset < RESTORE_SWITCHED ? I386_CALLEE_SAVED & ~kept : 0;
-    if (offset < RESTORE_SWITCHED || offset == RESTORE_CONTEXT_SIZE - 1)
-        return;
-    rule->cfa_offset = (int32_t)(RESTORE_CONTEXT_SIZE - offset) * WORD;
-    rule_save(rule, I386_EBP, -2 * WORD);
+    if (offset < sizeof RESTORE_CONTEXT - 1) {
+        rule->lost = I386_CALLEE_SAVED & ~REGISTER_BIT(I386_EBP);
+    } else if (offset < RESTORE_SWITCHED) {
+        *rule = (struct frame_rule){.kind = RULE_HANDOVER};
+    } else if (offset < RESTORE_CONTEXT_SIZE - 1) {
+        rule->cfa_offset = (int32_t)(RESTORE_CONTEXT_SIZE - offset) * WORD;
+        rule_save(rule, I386_EBP, -2 * WORD);
+    }
 }
 
 /*
