@@ -52,7 +52,8 @@ def test_generated_programs_show_only_their_own_calls(generated, engine, mode, a
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("flags", [(), NO_TABLES, ("-fno-pie", "-static", *NO_TABLES)], ids=["tables", "none", "static"])
+@pytest.mark.parametrize("flags", [(), NO_TABLES, ("-fno-pie", "-static", *NO_TABLES)],
+                         ids=["tables", "none", "static"])
 def test_callees_that_pop_thunks_stubs_and_both_signal_frames(engine, flags, spawn):
     # With tables, every call into the C library goes through the lazy binder. Without, `div` must be found to be read.
     target = spawn(*["env", "LD_BIND_NOT=1"] * (not flags), build32("x86_frames.c", *flags), ready=True)
@@ -97,7 +98,8 @@ def test_blocked_threads_are_read_without_waking_and_as_eu_stack_reads_them(spaw
         assert call == f"[{name}]" or (name, call) == ("semop", "[semtimedop]")
     # A stop ends some of these calls, so each thread is asked about once, and only now.
     for name in "variable_frame", "recv":
-        listing = subprocess.run(["eu-stack", "-1", "-q", "-p", str(threads[name]["id"])], capture_output=True, text=True)
+        listing = subprocess.run(["eu-stack", "-1", "-q", "-p", str(threads[name]["id"])],
+                                 capture_output=True, text=True)
         expected = [int(address, 16) for address in re.findall(r"^#\d+ +(0x\w+)", listing.stdout, re.M)]
         # Ours are addresses in the file, and of the call and not the return. Modules lie at whole pages.
         found = [int(frame["address"], 16) + (index > 0) for index, frame in enumerate(threads[name]["frames"][1:])]
@@ -141,7 +143,8 @@ def test_each_program_of_a_chain_of_execs_has_its_own_stacks(engine):
     wide, narrow = build("native/shapes.c"), build32("shapes.c")
     script = f"{narrow} plain 0.1; exec {build32('relay.c')} 0.1 {wide} called_back 0.1"
     profile = record(engine, "-r999", "--", build("native/relay.c"), 0.1, "/bin/sh", "-c", script)
-    for chain in ("main", "plain", "local_function"), ("main", "before_exec_32"), ("main", "before_exec_64"), ("compare",):
+    for chain in [("main", "plain", "local_function"), ("main", "before_exec_32"), ("main", "before_exec_64"),
+                  ("compare",)]:
         stacks = [stack for stack in profile.stacks if chain[-1] in stack]
         assert stacks and all(stack[1] == "_start" and has_chain(stack, *chain) for stack in stacks), (chain, profile)
 
