@@ -29,8 +29,8 @@ enum { MONO_STUB_BYTES = 48, MONO_MAX_FAULT_GAPS = 4 };
 struct address_search {
     const uint64_t *wanted;
     size_t count;
-    uint64_t offset_table; /* On 32-bit x86, once a piece of the code has shown it. */
     void (*found)(struct address_search *self, size_t index, uint64_t instruction);
+    uint64_t offset_table; /* On 32-bit x86, once a piece of the code has shown it. */
 };
 
 static inline void address_search_note(struct address_search *search, uint64_t instruction, uint64_t address)
