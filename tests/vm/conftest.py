@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("guest", "mono_support")
 import policy  # noqa: E402
 from guest import Guest  # noqa: E402
 from machine import BOARDS, Machine  # noqa: E402
+from tools import ALL_VERSIONS  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -20,12 +21,15 @@ def pytest_configure(config):
     config.pluginmanager.register(policy)
     config.addinivalue_line("markers", "sanitized: has a meaning only in the tests on the host")
     config.addinivalue_line("markers", "only(*architectures): has no meaning on the others")
+    config.addinivalue_line("markers", "long_on(*architectures): runs there only in the stages that are run by name")
     config.addinivalue_line("markers", "two_cores: needs the target to run while unspool does")
 
 
 def pytest_collection_modifyitems(config, items):
     def applies(item):
-        return all(config.getoption("architecture") in mark.args for mark in item.iter_markers("only"))
+        architecture = config.getoption("architecture")
+        is_long = any(architecture in mark.args for mark in item.iter_markers("long_on"))
+        return all(architecture in mark.args for mark in item.iter_markers("only")) and (ALL_VERSIONS or not is_long)
 
     items[:] = filter(applies, items)
 

@@ -13,7 +13,7 @@ def frames_by_thread(dump):
 
 @pytest.mark.parametrize("source, runner, own", [
     ("native/crashing.c", "", "wait_deep"),
-    pytest.param("mono/Parked.cs", "mono", "Parked:Compare (int,int)", marks=pytest.mark.only("arm64", "armhf"))],
+    pytest.param("mono/Parked.cs", "mono", "Parked:Compare (int,int)", marks=pytest.mark.long_on("arm64", "armel"))],
     ids=["native", "mono"])
 def test_a_core_has_the_live_frames_on_the_host(guest, source, runner, own):
     program, shared = guest.build(f"../../programs/{source}"), guest.machine.scratch

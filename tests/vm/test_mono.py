@@ -55,12 +55,14 @@ def test_attach_and_read_the_jit_table(guest, running, engine):
     assert "Mixed:Idle" in dump and "truncated" not in dump
 
 
+@pytest.mark.long_on("armhf")
 def test_names_from_the_perf_map(guest):
     program = guest.build("Mixed.cs")
     profile = guest.record(f"--engine=ptrace --mono=map -r 499 -- mono {program.path} 20", 20)
     assert profile.count(lambda stack: has_chain(methods_of(stack), "Sort", "Compare", "Fib")) > 0, profile
 
 
+@pytest.mark.long_on("armhf")
 def test_names_from_mono_pmip(guest, running):
     profile = guest.record(f"--engine=ptrace --mono=pmip -r 499 -d 0.5 -p {running.pid}", 5)
     assert profile.count(lambda stack: has_chain(methods_of(stack), "Sort", "Compare", "Fib")) > 0, profile
@@ -91,6 +93,7 @@ def test_each_caller_has_the_line_that_mono_prints(guest, is_aot):
     check_calls(profile, [tuple(line.split()) for line in printed.splitlines()][::-1])
 
 
+@pytest.mark.long_on("armhf")
 def test_interpreted_methods(guest):
     process = guest.start(f"mono --interpreter {guest.build('Mixed.cs').path}")
     profile = guest.record(f"--engine=ptrace -t main -r 499 -d 0.6 -p {process.pid}", 60)

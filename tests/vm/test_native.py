@@ -90,7 +90,7 @@ def test_stripped_static_program_skips_no_frame(guest):
 
 
 @ARMHF
-@pytest.mark.parametrize("flags", ["-mthumb", "-marm"])
+@pytest.mark.parametrize("flags", ["-mthumb", pytest.param("-marm", marks=pytest.mark.long_on("armhf"))])
 def test_a_sample_in_the_floating_point_trap_skips_no_frame(guest, flags):
     process = guest.start(guest.build("float_trap.c", flags).path)
     profile = guest.record(f"--engine=perf -r 4999 -d 0.2 -p {process.pid}", samples=600)
@@ -125,6 +125,7 @@ def test_32_bit_target_under_64_bit_unspool(guest, engine):
     "-fno-omit-frame-pointer", "clang -fno-omit-frame-pointer", pytest.param(SIGNED, marks=ARM64),
     pytest.param("clang -mthumb -fno-omit-frame-pointer", marks=ARMHF)])
 @pytest.mark.only("arm64", "armhf")
+@pytest.mark.long_on("arm64")
 def test_frame_pointer_layouts(guest, flags):
     arm = " -marm" if guest.architecture == "armhf" and "-mthumb" not in flags else ""
     process = guest.start(guest.build("known_chain.c", flags + arm).path)

@@ -13,6 +13,7 @@ PACKAGES = ["python3.11-minimal", "libpython3.11-minimal", "libexpat1"]
 
 
 @pytest.mark.only("arm64", "armhf")
+@pytest.mark.long_on("armhf")
 def test_frames_and_thread_names(guest):
     root = subprocess.check_output([HERE / "root", guest.architecture, *PACKAGES], text=True).strip()
     folder = shutil.copytree(f"{root}/tree", guest.machine.scratch / "python", symlinks=True, dirs_exist_ok=True)

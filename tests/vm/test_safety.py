@@ -45,6 +45,7 @@ def test_dump_tells_what_each_thread_waits_in(guest):
 
 
 @either_width
+@pytest.mark.long_on("armhf")
 @pytest.mark.two_cores
 def test_interrupted_calls_are_put_back(guest, root):
     process = start_waiters(guest, "busy", root)
