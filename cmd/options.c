@@ -53,6 +53,8 @@ static const struct option_row {
     {OPTION_SYMBOLS, 0, "symbols", "DIR", "one more place with debug files; repeatable"},
     {OPTION_FROM, 0, "from", "T", "leave out samples before this time"},
     {OPTION_TO, 0, "to", "T", "leave out samples from this time on"},
+    {OPTION_NO_LIMITS, 0, "no-limits", NULL,
+     "read and write huge profiles, whatever memory and disk that takes"},
     {OPTION_OVER, 0, "over", "T", "the shortest stall to list (default: 200ms)"},
     {OPTION_IDLE, 0, "idle", "REGEX", "a frame of the thread's idle wait (default: worked out)"},
     {OPTION_INTERVAL, 0, "interval", "T", "print again this often"},

@@ -104,7 +104,7 @@ static struct error *run(const struct options *options, int *status)
     profile_init(&diff.profile);
     for (int side = 0; side < SIDE_COUNT; side++) {
         TRY(output_init_report(&runs[side].report, options, &diff.profile, DETAIL_TOTALS));
-        runs[side].report.size_limit = MAX_OUTPUT_SIZE;
+        runs[side].report.size_limit = options_has(options, OPTION_NO_LIMITS) ? 0 : MAX_OUTPUT_SIZE;
     }
     TRY(output_file_create(options->output, &diff.file));
     TRY(load_runs(options, &diff.profile, runs));
@@ -138,7 +138,7 @@ const struct command diff_command = {
         "The formats here are table (the default), folded, and the differential flame graphs svg and html.\n"
         "Where both runs did the same work, use --by time: what a fix did not touch is then unchanged.",
     .options = OPTION_FILES | OPTION_THREAD | OPTION_OUTPUT | OPTION_FORMAT | OPTION_LINES | OPTION_ANNOTATE |
-               OPTION_SYMBOLS | OPTION_FROM | OPTION_TO | OPTION_QUIET | OPTIONS_FILTERING |
-               OPTION_NO_THREAD_FRAME | OPTION_BY,
+               OPTION_SYMBOLS | OPTION_FROM | OPTION_TO | OPTION_NO_LIMITS | OPTION_QUIET |
+               OPTIONS_FILTERING | OPTION_NO_THREAD_FRAME | OPTION_BY,
     .run = run,
 };

@@ -33,7 +33,7 @@ const struct command report_command = {
         "Extensions: .folded .txt (tree) .html .svg .speedscope.json .firefox.json .trace.json (Perfetto)\n"
         ".pb.gz (pprof) .unspool (recording). --symbols also says where source files are.",
     .options = OPTION_FILES | OPTION_THREAD | OPTION_OUTPUT | OPTION_FORMAT | OPTION_LINES | OPTION_ANNOTATE |
-               OPTION_SYMBOLS | OPTION_FROM | OPTION_TO | OPTION_QUIET | OPTIONS_FILTERING |
-               OPTION_PROCESSES | OPTION_NO_THREAD_FRAME,
+               OPTION_SYMBOLS | OPTION_FROM | OPTION_TO | OPTION_NO_LIMITS | OPTION_QUIET |
+               OPTIONS_FILTERING | OPTION_PROCESSES | OPTION_NO_THREAD_FRAME,
     .run = run,
 };

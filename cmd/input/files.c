@@ -57,6 +57,7 @@ static struct load_options load_options_for(const struct options *options)
                                  .from = options->from,
                                  .to = options->to,
                                  .warnings = terminal_warnings(),
+                                 .is_trusted = options_has(options, OPTION_NO_LIMITS),
                                  .no_thread_frame = options_has(options, OPTION_NO_THREAD_FRAME)};
 }
 

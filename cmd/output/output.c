@@ -115,7 +115,7 @@ struct error *output_create(const struct options *options, struct profile *profi
 void output_take_files(struct output *output)
 {
     output->takes_files = true;
-    output->report.size_limit = MAX_OUTPUT_SIZE;
+    output->report.size_limit = options_has(&output->options, OPTION_NO_LIMITS) ? 0 : MAX_OUTPUT_SIZE;
     output->report.wants_locks = !options_has(&output->options, OPTION_QUIET);
 }
 

@@ -101,8 +101,8 @@ static struct error *judge_last_names(struct loader *loader, FILE *stream)
     CLEANUP(profile_deinit) struct profile scratch;
     profile_init(&scratch);
     off_t start = ftello(stream);
-    TRY(recording_read(stream, loader->options.to, &scratch, &(struct profile_sink){.sample = ignore_sample},
-                       NULL));
+    TRY(recording_read(stream, loader->options.to, loader->options.is_trusted, &scratch,
+                       &(struct profile_sink){.sample = ignore_sample}, NULL));
     for (size_t i = 0; i < scratch.threads.count; i++)
         judge_thread(loader, &scratch, i);
     return fseeko(stream, start, SEEK_SET) == 0 ? NULL : error_from_errno(errno, "cannot read it again");
@@ -142,8 +142,8 @@ static struct error *load_recording(struct loader *loader, FILE *stream)
     }
     struct profile_settings earlier = loader->profile->settings;
     loader->time_offset = earlier.duration;
-    TRY(recording_read(copy ?: stream, loader->options.to, loader->profile, &loader->sink,
-                       &loader->warnings));
+    TRY(recording_read(copy ?: stream, loader->options.to, loader->options.is_trusted, loader->profile,
+                       &loader->sink, &loader->warnings));
     return merge_settings(loader, &earlier);
 }
 

@@ -9,6 +9,7 @@ struct load_options {
     const char *const *threads; /* As for thread_filter_matches; applied to each thread's last name. */
     uint64_t from, to;          /* In the file's own time. A `to` of 0 is no limit. */
     struct warnings *warnings;
+    bool is_trusted;             /* It may take any amount of memory, however small it is. */
     bool no_thread_frame;        /* In folded text. */
     struct profile_sink *before; /* Asks for a differential file, and takes its first counts. */
 };

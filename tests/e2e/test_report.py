@@ -231,6 +231,19 @@ def test_memory_follows_distinct_stacks_and_not_samples(tmp_path):
     assert sum(page_data(report(source, "-f", "html", prefix=cap))["runs"][1::5]) == 5_000_002
 
 
+def test_a_huge_recording_of_version_1_is_migrated_whole(tmp_path):
+    recording = Recording()
+    recording.sample(0, recording.thread("app", 1), ["a", "a"])
+    for _ in range(7):
+        recording.events.append(0xc0)
+        recording.times += varint(2)
+        recording.paths += varint(1_000_000) + b"\2" * 1_000_000
+    old, new = recording.save(tmp_path / "old.unspool"), tmp_path / "new.unspool"
+    assert "--no-limits" in refusal("report", old)
+    report(old, "--no-limits", "-o", new)
+    assert report(new) == "app;a;a 1\napp;a;a" + ";a" * 1_000_000 + " 7\n"
+
+
 def comb(depth, name):
     """A small file: every other sample is one frame deeper than any before, and the rest are at the root."""
     recording = Recording()

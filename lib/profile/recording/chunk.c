@@ -146,8 +146,8 @@ enum chunk_status chunk_decode(struct chunk_decoder *decoder)
         return CHUNK_DAMAGED;
     decoder->stored_total += CHUNK_HEADER_SIZE + stored_size;
     decoder->unpacked_total += size;
-    if (size > MAX_CHUNK_SIZE ||
-        decoder->unpacked_total > UNPACKED_ALLOWANCE + decoder->stored_total * UNPACKED_BYTES_PER_STORED_BYTE)
+    uint64_t allowed = UNPACKED_ALLOWANCE + decoder->stored_total * UNPACKED_BYTES_PER_STORED_BYTE;
+    if (size > MAX_CHUNK_SIZE || (decoder->unpacked_total > allowed && !decoder->is_trusted))
         return CHUNK_TOO_LARGE;
     return unpack(decoder, stored, stored_size, size) && split_sections(decoder, size) ? CHUNK_READ
                                                                                        : CHUNK_DAMAGED;

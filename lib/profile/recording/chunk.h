@@ -21,6 +21,7 @@ struct error *chunk_encode(struct chunk_encoder *encoder, struct text *bytes);
 struct chunk_decoder {
     FILE *stream; /* Just past the file's header. */
     struct ZSTD_DCtx_s *zstd;
+    bool is_trusted;
     uint64_t stored_total, unpacked_total;
     uint8_t *unpacked;
     struct reader sections[SECTION_COUNT];

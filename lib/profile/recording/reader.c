@@ -47,7 +47,7 @@ static bool charge(struct parser *parser, uint64_t cost)
 {
     parser->table_cost += cost;
     uint64_t budget = TABLE_ALLOWANCE + parser->chunk.stored_total * TABLE_BYTES_PER_STORED_BYTE;
-    return require(parser, parser->table_cost <= budget, CHUNK_TOO_LARGE);
+    return require(parser, parser->table_cost <= budget || parser->chunk.is_trusted, CHUNK_TOO_LARGE);
 }
 
 /* 0 once anything has failed, so that the result is always safe as an index. */
@@ -328,7 +328,9 @@ static struct error *explain_stop(const struct parser *parser, uint64_t needed_u
         return reached >= needed_until
                    ? NULL
                    : error_create("at %.3f s the recording passes a limit on names, stack depth or unpacked "
-                                  "size; --to reads the part before that",
+                                  "size; --to reads the part before that, and for a file that you trust, "
+                                  "report --no-limits "
+                                  "lifts the limit on size",
                                   seconds);
     if (!parser->records.threads.count)
         return error_create("the recording is %s before its first sample; copy or record it again", fault);
@@ -349,12 +351,14 @@ static void parser_deinit(struct parser *parser)
     map_deinit(&parser->counters);
 }
 
-struct error *recording_read(FILE *stream, uint64_t needed_until, struct profile *profile,
+struct error *recording_read(FILE *stream, uint64_t needed_until, bool is_trusted, struct profile *profile,
                              struct profile_sink *sink, struct warnings *warnings)
 {
     CLEANUP(parser_deinit)
-    struct parser parser = {
-        .profile = profile, .sink = sink, .chunk = {.stream = stream}, .records = {.profile = profile}};
+    struct parser parser = {.profile = profile,
+                            .sink = sink,
+                            .chunk = {.stream = stream, .is_trusted = is_trusted},
+                            .records = {.profile = profile}};
     TRY(read_version(stream, &parser.version));
     vector_push(&parser.strings, 0);
     vector_push(&parser.modules, 0);
