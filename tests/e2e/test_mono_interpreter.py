@@ -35,7 +35,7 @@ def check_chains(profile):
         methods = methods_of(stack)
         calls = zip([None, *methods], methods)
         assert methods and all(callee in CALLEES.get(caller, ()) for caller, callee in calls), stack
-    assert profile.share(is_whole) >= 0.99, profile
+    assert profile.share(is_whole) >= 0.99, [item for item in profile.stacks.most_common() if not is_whole(item[0])]
 
 
 def calls_back_through_libc(stack):

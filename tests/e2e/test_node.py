@@ -139,6 +139,13 @@ def test_no_chain_is_impossible(node, flags, spawn):
     expect(flawed <= 0.01 * lasting, f"{flawed} of {lasting} are cut off or nameless")
 
 
+def test_discarded_code_keeps_its_inlined_calls(node, spawn):
+    target = spawn(node, "--allow-natives-syntax", FOLDER / "discarded.js", ready=True)
+    frames = [frame for frame in threads_of("-p", target.pid)[target.pid]["frames"] if "discarded.js" in frame["name"]]
+    assert [(frame["name"].split()[0], frame["line"], frame["inlined"]) for frame in frames[1:3]] == [
+        ("inlined", 14, True), ("outer", 19, False)], frames
+
+
 def cpu_profile_shares(path):
     profile = json.loads(path.read_text())
     hits = collections.Counter(profile["samples"])

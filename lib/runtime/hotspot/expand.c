@@ -66,11 +66,15 @@ static enum expansion expand_interpreted(struct java_code *code, const struct bl
                                          const struct own_step_query *query, managed_frame_vector *frames)
 {
     struct interpreted_frame frame;
-    if (interpreted_frame_read(code, query, &frame) &&
-        java_methods_find(&code->methods, &code->vm, frame.method))
-        add_method(code, frame.method, frame.bytecode_index, frames);
-    else
+    const struct java_method *method = interpreted_frame_read(code, query, &frame)
+                                           ? java_methods_find(&code->methods, &code->vm, frame.method)
+                                           : NULL;
+    if (!method)
         vector_push(frames, {.name = blob->name});
+    else if (java_method_is_in_doubt(&code->methods, method, code->sample_time))
+        vector_push(frames, {.name = "[unknown]"});
+    else
+        add_method(code, frame.method, frame.bytecode_index, frames);
     return EXPANSION_FOR_THIS_SAMPLE;
 }
 

@@ -11,8 +11,6 @@
 
 enum { OLDEST_VERSION = 11, NEWEST_VERSION = 25 };
 #define RETRY_INTERVAL (5 * MILLISECOND)
-/* Code that was on a stack cannot be found dead, freed, and replaced by newly compiled code, any sooner. */
-#define SHORTEST_REUSE (20 * MILLISECOND)
 
 enum state { STARTING, READABLE, REFUSED };
 

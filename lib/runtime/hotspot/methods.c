@@ -71,6 +71,7 @@ const struct java_method *java_methods_find(struct java_methods *methods, struct
     struct java_method *method = read_method(vm, address);
     if (!method)
         return vm->process->has_ended ? known : NULL;
+    method->first_read_at = known && known->name == method->name ? known->first_read_at : vm->now;
     if (known)
         methods->bytes -= sizeof *known + known->table_size;
     free(known);
@@ -80,6 +81,12 @@ const struct java_method *java_methods_find(struct java_methods *methods, struct
     methods->bytes += sizeof *method + method->table_size;
     map_put_pointer(&methods->by_address, address, method);
     return method;
+}
+
+bool java_method_is_in_doubt(const struct java_methods *methods, const struct java_method *method,
+                             uint64_t time)
+{
+    return MIN(methods->unloaded_at, method->first_read_at) > time + SHORTEST_REUSE;
 }
 
 static uint32_t unpack_signed(const struct vm *vm, struct reader *stream)

@@ -9,6 +9,9 @@ enum { PAGE = 4096, MAX_CODE_SIZE = 1 << 22, STREAM_ALIGNMENT = 16, STREAM_CODE 
 enum { KIND_MASK = 15, REGEXP_KIND = 3, OPTIMIZED_KINDS = 2, WRAPPED_SHARED = 8, MAX_INLINING_DEPTH = 64 };
 /* InliningPosition: a SourcePosition, then an index among the literals, or -1 for the function itself. */
 enum { INLINING_SIZE = 16, INLINING_FUNCTION = 8 };
+/* DeoptimizationData, from its inlinings on. Each exit has an entry, and the eager ones come first. */
+enum { DEOPT_EXITS = 1, DEOPT_EAGER_COUNT, DEOPT_LAZY_COUNT, DEOPT_ENTRIES };
+enum { DEOPT_ENTRY_SIZE = 3, DEOPT_ENTRY_PC = 2, EXIT_SIZE = 4, MAX_EXITS = 1 << 16 };
 enum { CHUNK_SIZE = 1 << 18 }; /* V8 reserves its heap in aligned pieces of this size. */
 #define MISS_LIFETIME (200 * MILLISECOND)
 
@@ -17,6 +20,7 @@ void v8_codes_deinit(struct v8_codes *codes)
     vector_for_each (code, &codes->all) {
         vector_deinit(&(*code)->positions);
         vector_deinit(&(*code)->inlinings);
+        vector_deinit(&(*code)->lazy_returns);
         free(*code);
     }
     codes->first_identity += codes->all.count;
@@ -87,6 +91,20 @@ static uint64_t fingerprint_of(const struct v8_heap *heap, uint64_t object)
     return object ? mix_bits(mark) ^ (uint32_t)v8_field(heap, object, layout->code.size) : 0;
 }
 
+static void load_exits(struct v8_code *code, const struct v8_heap *heap, uint64_t data)
+{
+    int32_t base = heap->layout->deopt.inlinings;
+    uint32_t eager = (uint32_t)v8_integer(v8_element(heap, data, base + DEOPT_EAGER_COUNT));
+    uint32_t lazy = (uint32_t)v8_integer(v8_element(heap, data, base + DEOPT_LAZY_COUNT));
+    code->exits = (uint32_t)v8_integer(v8_element(heap, data, base + DEOPT_EXITS));
+    code->lazy_exits = code->exits + (uint64_t)eager * EXIT_SIZE;
+    for (uint32_t i = 0; eager < MAX_EXITS && lazy < MAX_EXITS && i < lazy; i++) {
+        int32_t entry = base + DEOPT_ENTRIES + (int32_t)(eager + i) * DEOPT_ENTRY_SIZE;
+        vector_push(&code->lazy_returns,
+                    (uint32_t)v8_integer(v8_element(heap, data, entry + DEOPT_ENTRY_PC)));
+    }
+}
+
 /* The functions are named at once, since the collector may move them while the code stays. */
 static void load_optimized(struct v8_code *code, struct v8_functions *functions, const struct v8_heap *heap,
                            uint64_t data)
@@ -95,7 +113,7 @@ static void load_optimized(struct v8_code *code, struct v8_functions *functions,
     uint64_t shared = v8_element(heap, data, layout->deopt.shared);
     code->function = v8_functions_find(
         functions, heap, layout->wraps_shared ? v8_field(heap, shared, WRAPPED_SHARED) : shared);
-    code->exits = (uint32_t)v8_integer(v8_element(heap, data, layout->deopt.inlinings + 1));
+    load_exits(code, heap, data);
     uint64_t literals = v8_element(heap, data, layout->deopt.literals);
     v8_bytes bytes = {0};
     v8_byte_array(heap, v8_element(heap, data, layout->deopt.inlinings), &bytes);
@@ -133,7 +151,8 @@ static struct v8_code *load_code(struct v8_codes *codes, struct v8_functions *fu
         code->bytecode = v8_unwrap_bytecode(heap, data);
         v8_positions_load_baseline(&code->positions, heap, table, code->bytecode);
     }
-    functions->size += sizeof *code + code->positions.capacity * sizeof(struct v8_position);
+    functions->size += sizeof *code + code->positions.capacity * sizeof(struct v8_position) +
+                       code->lazy_returns.capacity * sizeof(uint32_t);
     vector_push(&codes->all, code);
     map_put_pointer(&codes->by_start, start, code);
     return code;
@@ -183,6 +202,14 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *funct
     }
     map_put_pointer(&codes->by_pc, query->address, code);
     return code;
+}
+
+uint64_t v8_code_original_return(const struct v8_code *code, uint64_t offset)
+{
+    uint64_t distance = offset - code->lazy_exits, index = distance / EXIT_SIZE;
+    uint32_t original =
+        distance % EXIT_SIZE == 0 && index < code->lazy_returns.count ? code->lazy_returns.items[index] : 0;
+    return original <= code->exits ? original : 0;
 }
 
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames)

@@ -24,6 +24,8 @@ struct v8_code {
     const struct v8_function *function; /* Of optimised code; or NULL. */
     v8_positions positions;
     uint64_t exits; /* From this offset on, optimised code only leaves for the interpreter. */
+    uint64_t lazy_exits;
+    VECTOR(uint32_t) lazy_returns; /* For each of those, the offset that its call would have returned to. */
     VECTOR(struct v8_inlining) inlinings;
 };
 
@@ -49,5 +51,7 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *funct
                               const struct v8_heap *heap, const struct v8_code_query *query);
 bool v8_codes_were_near(const struct v8_codes *codes, uint64_t address);
 struct v8_code *v8_codes_get(const struct v8_codes *codes, uint64_t identity);
+/* To discard code that is in a call, V8 points the return address at an exit. Gives the old offset, or 0. */
+uint64_t v8_code_original_return(const struct v8_code *code, uint64_t offset);
 /* Appends optimised code's function, and those inlined at the offset. */
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames);

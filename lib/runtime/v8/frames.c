@@ -64,6 +64,16 @@ static bool is_javascript(const struct v8 *v8, const struct sampled_thread *thre
            v8_is_pointer(slot_of(thread, &thread->walk->frames.items[index], v8->layout.frame.context));
 }
 
+/* A builtin with a frame of its own fills in the closure, and leaves the slots below as a dead frame had
+ * them. */
+static bool has_other_closure(struct v8 *v8, const struct sampled_thread *thread,
+                              const struct unwound_frame *frame, const struct v8_bytecode *bytecode)
+{
+    uint64_t shared = v8_shared_of(&v8->heap, slot_of(thread, frame, v8->layout.frame.function));
+    const struct v8_function *function = v8_functions_find(&v8->functions, &v8->heap, shared);
+    return shared && (!function || !bytecode || function->name != bytecode->function->name);
+}
+
 /* Appends the function of an interpreted or baseline frame. */
 static void expand_slots(struct v8 *v8, const struct sampled_thread *thread, size_t index, bool must_be_one,
                          managed_frame_vector *frames)
@@ -73,6 +83,8 @@ static void expand_slots(struct v8 *v8, const struct sampled_thread *thread, siz
     if (!is_javascript(v8, thread, index) || !v8_is_pointer(array))
         return;
     const struct v8_bytecode *bytecode = find_bytecode(v8, thread, frame, array);
+    if (!must_be_one && !frame->in_call && has_other_closure(v8, thread, frame, bytecode))
+        return;
     if (bytecode || must_be_one || v8_cast(&v8->heap, array, v8->layout.type.bytecode))
         vector_push(frames, frame_in_bytecode(bytecode, bytecode_offset(v8, thread, index, array)));
 }
@@ -116,6 +128,24 @@ static bool is_contradicted(struct v8 *v8, const struct sampled_thread *thread, 
             !v8->process->arch->follows_call(&v8->remote.memory, frame->pc, &callee));
 }
 
+static enum expansion expand_optimized(const struct v8 *v8, const struct walk *walk, size_t index,
+                                       const struct v8_code *code, managed_frame_vector *frames)
+{
+    const struct unwound_frame *frame = &walk->frames.items[index];
+    uint64_t offset = frame->pc - code->start;
+    if (!frame->in_call || offset < code->exits) {
+        v8_code_frames(code, offset - frame->in_call, frames);
+        return EXPANSION_FIXED;
+    }
+    /* An exit's own call, of the deoptimiser, returns to the start of the next exit. */
+    const struct v8_builtin *callee =
+        index ? v8_builtin_of(v8, frame[-1].identity & (IDENTITY_IN_DOUBT - 1)) : NULL;
+    bool has_left = callee && callee->kind == V8_BUILTIN_DEOPTIMIZER;
+    uint64_t original = has_left ? 0 : v8_code_original_return(code, offset);
+    v8_code_frames(code, original ? original - 1 : offset - !has_left, frames);
+    return EXPANSION_FOR_THIS_SAMPLE;
+}
+
 enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *thread, size_t index,
                          managed_frame_vector *frames)
 {
@@ -142,8 +172,7 @@ enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *t
         return bytecode ? EXPANSION_FIXED : EXPANSION_FOR_THIS_SAMPLE;
     }
     if (code->kind == V8_CODE_OPTIMIZED)
-        v8_code_frames(code, offset, frames);
-    else
-        vector_push(frames, {.name = NULL});
+        return expand_optimized(v8, thread->walk, index, code, frames);
+    vector_push(frames, {.name = NULL});
     return EXPANSION_FIXED;
 }
