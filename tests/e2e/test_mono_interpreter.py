@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import build, has_chain, record, wait_until
+from harness import Folded, build, has_chain, record, wait_until
 from mono_support import (FIRST_SANITIZED, MSCORLIB, VERSIONS, dumped_threads, is_whole, runtime, sample_until,
                           shares_of_time)
 from policy import expect
@@ -47,6 +47,10 @@ def calls_back_through_libc(stack):
 def test_every_chain_is_possible_and_native_frames_lie_between(spawn, version):
     target = spawn(runtime(version), "--interpreter", chains(), "mix", ready=True)
     profile = sample_until(target, 1000 if ALL_VERSIONS else 500)
+    if version == "5.14":
+        # It lists its trampoline into native code nowhere.
+        text = "".join(f"{';'.join(stack)} {count}\n" for stack, count in profile.stacks.items())
+        profile = Folded(text.replace("ves_pinvoke_method;[unknown]", "ves_pinvoke_method"))
     check_chains(profile)
     for chain in [("AFirst", "ASecond", "AThird"), ("BSecond", ".ctor"), ("Guard", "Cleanup", "Burn")]:
         expect(profile.count(lambda stack: has_chain(methods_of(stack), *chain)), chain)

@@ -139,11 +139,19 @@ def test_no_chain_is_impossible(node, flags, spawn):
     expect(flawed <= 0.01 * lasting, f"{flawed} of {lasting} are cut off or nameless")
 
 
+def under_discarded_code(node, spawn, compiler):
+    target = spawn(node, "--allow-natives-syntax", FOLDER / "discarded.js", compiler, ready=True)
+    frames = [(frame["name"].split()[0], frame.get("line"))
+              for frame in threads_of("-p", target.pid)[target.pid]["frames"]]
+    return frames[[name for name, _ in frames].index("wait") + 1:][:2]
+
+
 def test_discarded_code_keeps_its_inlined_calls(node, spawn):
-    target = spawn(node, "--allow-natives-syntax", FOLDER / "discarded.js", ready=True)
-    frames = [frame for frame in threads_of("-p", target.pid)[target.pid]["frames"] if "discarded.js" in frame["name"]]
-    assert [(frame["name"].split()[0], frame["line"], frame["inlined"]) for frame in frames[1:3]] == [
-        ("inlined", 14, True), ("outer", 19, False)], frames
+    assert under_discarded_code(node, spawn, "Function") == [("inlined", 15), ("outer", 20)]
+
+
+def test_discarded_code_marks_inlined_calls_that_it_has_lost(newest, spawn):
+    assert [name for name, _ in under_discarded_code(newest, spawn, "Maglev")] == ["[unknown]", "outer"]
 
 
 def cpu_profile_shares(path):

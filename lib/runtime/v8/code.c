@@ -209,7 +209,8 @@ uint64_t v8_code_original_return(const struct v8_code *code, uint64_t offset)
     uint64_t distance = offset - code->lazy_exits, index = distance / EXIT_SIZE;
     uint32_t original =
         distance % EXIT_SIZE == 0 && index < code->lazy_returns.count ? code->lazy_returns.items[index] : 0;
-    return original <= code->exits ? original : 0;
+    /* Maglev's entries have only the exit's own offset. */
+    return original <= code->exits && original < offset ? original : 0;
 }
 
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames)
@@ -227,6 +228,8 @@ void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_v
     }
     vector_push(frames, v8_frame_at(code->function,
                                     position.inlining == V8_NOT_INLINED ? position.source : V8_NO_POSITION));
+    if (position.inlining != V8_NOT_INLINED)
+        vector_push(frames, v8_frame_at(NULL, V8_NO_POSITION));
     while (depth)
         vector_push(frames, inlined[--depth]);
 }

@@ -142,7 +142,9 @@ static enum expansion expand_optimized(const struct v8 *v8, const struct walk *w
         index ? v8_builtin_of(v8, frame[-1].identity & (IDENTITY_IN_DOUBT - 1)) : NULL;
     bool has_left = callee && callee->kind == V8_BUILTIN_DEOPTIMIZER;
     uint64_t original = has_left ? 0 : v8_code_original_return(code, offset);
-    v8_code_frames(code, original ? original - 1 : offset - !has_left, frames);
+    v8_code_frames(code, original ? original - 1 : offset, frames);
+    if (!original && !has_left && code->inlinings.count)
+        vector_push(frames, v8_frame_at(NULL, V8_NO_POSITION));
     return EXPANSION_FOR_THIS_SAMPLE;
 }
 

@@ -1,4 +1,5 @@
-// Waits under optimised code that V8 discards while it is in a call. Needs --allow-natives-syntax.
+// Waits under optimised code that V8 discards while it is in a call. Needs --allow-natives-syntax, and
+// the argument Function or Maglev, for the compiler.
 'use strict';
 
 const fs = require('fs');
@@ -21,6 +22,6 @@ function outer(isTime) {
 
 eval('%NeverOptimizeFunction(wait); %PrepareFunctionForOptimization(outer); %PrepareFunctionForOptimization(inlined)');
 for (let i = 0; i < 100; i++) outer(false);
-eval('%OptimizeFunctionOnNextCall(outer)');
+eval(`%Optimize${process.argv[2]}OnNextCall(outer)`);
 outer(false);
 outer(true);
