@@ -17,6 +17,8 @@
 
 /* A name of this length may have been cut, and -t may mean the whole. */
 enum { LONGEST_KERNEL_NAME = 15 };
+/* Beyond about this, the kernel's samples must be joined to the rest of the stack. */
+enum { DEEP_STACK_SIZE = 60000 };
 
 struct copied_stacks {
     struct memory memory;
@@ -229,13 +231,28 @@ static void snapshot(struct target_listener *listener, struct target_thread *thr
     capture->has_snapshot = true;
 }
 
+/* So that one stop proves a stack wherever in its innermost function the thread is. */
+static uint64_t function_of(const struct unwound_frame *leaf)
+{
+    struct object *object = leaf->module ? leaf->module->object : NULL;
+    struct code_range function;
+    if (leaf->identity && leaf->name)
+        return leaf->identity;
+    return object && object->ops->find_function(object, leaf->address, &function)
+               ? leaf->pc - leaf->address + function.start
+               : leaf->pc;
+}
+
 static struct walk_outcome outcome_of(const struct walk *walk)
 {
     bool reached_root = walk->reason == STOP_ROOT;
     uint64_t fingerprint = reached_root, identities = 0, place = 0;
+    const struct unwound_frame *leaf = walk->frames.items;
+    bool is_deep = walk->highest_address - leaf->sp > DEEP_STACK_SIZE && walk->highest_address > leaf->sp;
     /* A sum, so that no frame's part waits for the one before it. */
     vector_for_each (frame, &walk->frames) {
-        fingerprint += mix_bits(frame->pc + (place += GOLDEN_STEP));
+        fingerprint +=
+            mix_bits((frame == leaf && is_deep ? function_of(leaf) : frame->pc) + (place += GOLDEN_STEP));
         identities |= frame->identity;
     }
     return (struct walk_outcome){.complete = reached_root,

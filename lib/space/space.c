@@ -14,6 +14,7 @@ struct slot {
     struct region region;
     size_t mapping; /* Its index. */
     uint64_t device, inode, file_offset;
+    uint64_t present_at; /* When its module was last seen in memory. */
     bool is_opened, is_stale;
 };
 
@@ -187,6 +188,17 @@ const struct region *space_find(struct space *space, uint64_t address)
     return slot ? &slot->region : NULL;
 }
 
+/* One reading serves all the samples that were taken before it. */
+static bool was_present_after(struct space *space, struct slot *slot, uint64_t time)
+{
+    if (slot->present_at > time)
+        return true;
+    uint64_t now = process_now(space->process);
+    bool is_present = module_is_at(slot->region.module, space->process, slot->region.base);
+    slot->present_at = is_present ? now : 0;
+    return is_present;
+}
+
 enum presence space_check(struct space *space, const struct region *region, uint64_t time)
 {
     const struct module *module = region->module;
@@ -194,8 +206,9 @@ enum presence space_check(struct space *space, const struct region *region, uint
     const struct probe *probe = swaps->copy_time == time ? find_probe(swaps, region) : NULL;
     if (probe && memcmp(probe->bytes, module->mark, MIN(module->mark_size, (size_t)PROBE_SIZE)) == 0)
         return WAS_PRESENT;
-    if (module_is_at(module, space->process, region->base))
+    struct slot *slot = CONTAINER_OF(region, struct slot, region);
+    if (was_present_after(space, slot, time))
         return probe || region->replaced_at > time + SWAP_TIME ? MAY_HAVE_BEEN_ABSENT : WAS_PRESENT;
-    CONTAINER_OF(region, struct slot, region)->is_stale = true;
+    slot->is_stale = true;
     return IS_GONE;
 }

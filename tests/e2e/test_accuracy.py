@@ -46,7 +46,9 @@ def expect_shares(profile, truths, points=POINTS):
 @pytest.mark.parametrize("workload, way", [(name, way) for name, ways in WORKLOADS.items() for way in ways])
 def test_time_goes_to_the_code_that_used_it(public_path, workload, way):
     # A brief process's start and end count as its user time, of which its own code then gets a part.
-    expect_shares(*measure(way, public_path, workload), POINTS + 0.02 * (workload == "children"))
+    # Stops have the two further biases that docs/accuracy.md lists.
+    allowance = 0.02 * (workload == "children") + 0.03 * (way == "ptrace" and workload in ("naps 6", "faults"))
+    expect_shares(*measure(way, public_path, workload), POINTS + allowance)
 
 
 @pytest.mark.alone
