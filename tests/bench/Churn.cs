@@ -4,7 +4,7 @@ using System.Diagnostics;
 
 static class Churn
 {
-    static object kept;
+    public static object kept;
     static double sum;
 
     static void Work(int turns)

@@ -150,8 +150,8 @@ def test_discarded_code_keeps_its_inlined_calls(node, spawn):
     assert under_discarded_code(node, spawn, "Function") == [("inlined", 15), ("outer", 20)]
 
 
-def test_discarded_code_marks_inlined_calls_that_it_has_lost(newest, spawn):
-    assert [name for name, _ in under_discarded_code(newest, spawn, "Maglev")] == ["[unknown]", "outer"]
+def test_discarded_maglev_code_keeps_them_too(newest, spawn):
+    assert under_discarded_code(newest, spawn, "Maglev") == [("inlined", 15), ("outer", 20)]
 
 
 def cpu_profile_shares(path):

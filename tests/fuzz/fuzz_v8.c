@@ -63,9 +63,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             &(struct v8_bytecode_query){.bytecode = object, .closure = object + 64, .time = object});
         struct v8_code_query query = {
             .address = 8192 + 16 * object, .lowest = 8192, .time = object << 30, .memory = &wrapped.memory};
-        const struct v8_code *code = v8_codes_find(&codes, &functions, &heap, &query);
-        if (code)
+        struct v8_code *code = v8_codes_find(&codes, &functions, &heap, &query);
+        if (code) {
             v8_code_frames(code, query.address - code->start, &frames);
+            v8_code_original_return(code, &heap, code->lazy_exits + data[1]);
+        }
     }
     vector_deinit(&frames);
     vector_deinit(&positions);

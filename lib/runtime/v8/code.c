@@ -12,6 +12,7 @@ enum { INLINING_SIZE = 16, INLINING_FUNCTION = 8 };
 /* DeoptimizationData, from its inlinings on. Each exit has an entry, and the eager ones come first. */
 enum { DEOPT_EXITS = 1, DEOPT_EAGER_COUNT, DEOPT_LAZY_COUNT, DEOPT_ENTRIES };
 enum { DEOPT_ENTRY_SIZE = 3, DEOPT_ENTRY_PC = 2, EXIT_SIZE = 4, MAX_EXITS = 1 << 16 };
+enum { MAX_SAFEPOINTS_SIZE = 32 << 10 };
 enum { CHUNK_SIZE = 1 << 18 }; /* V8 reserves its heap in aligned pieces of this size. */
 #define MISS_LIFETIME (200 * MILLISECOND)
 
@@ -204,13 +205,46 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *funct
     return code;
 }
 
-uint64_t v8_code_original_return(const struct v8_code *code, uint64_t offset)
+static size_t bytes_needed(uint64_t value)
+{
+    size_t size = 1;
+    while (value >>= 8)
+        size++;
+    return size;
+}
+
+/*
+ * The table of safepoints follows the instructions. Its header varies, but in each entry a return offset
+ * comes before its exit's number and offset, which count from 1, and each field is as narrow as can be.
+ */
+static uint32_t find_safepoint_return(const struct v8_code *code, const struct v8_heap *heap, uint64_t index)
+{
+    uint64_t eager = (code->lazy_exits - code->exits) / EXIT_SIZE, count = code->lazy_returns.count;
+    size_t offset_size = bytes_needed(code->lazy_exits + (count - 1) * EXIT_SIZE + 1);
+    size_t number_size = bytes_needed(eager + count);
+    uint64_t wanted = (eager + index + 1) | (code->lazy_exits + index * EXIT_SIZE + 1) << 8 * number_size;
+    AUTO_FREE uint8_t *table = xcalloc(1, MAX_SAFEPOINTS_SIZE);
+    size_t size = heap->memory->read(heap->memory, code->end, table, MAX_SAFEPOINTS_SIZE);
+    const uint8_t *found =
+        size > offset_size && offset_size <= sizeof(uint32_t)
+            ? memmem(table + offset_size, size - offset_size, &wanted, number_size + offset_size)
+            : NULL;
+    uint32_t original = 0;
+    if (found)
+        memcpy(&original, found - offset_size, offset_size);
+    return original <= code->exits ? original : 0;
+}
+
+uint64_t v8_code_original_return(struct v8_code *code, const struct v8_heap *heap, uint64_t offset)
 {
     uint64_t distance = offset - code->lazy_exits, index = distance / EXIT_SIZE;
-    uint32_t original =
-        distance % EXIT_SIZE == 0 && index < code->lazy_returns.count ? code->lazy_returns.items[index] : 0;
+    if (distance % EXIT_SIZE || index >= code->lazy_returns.count)
+        return 0;
     /* Maglev's entries have only the exit's own offset. */
-    return original <= code->exits && original < offset ? original : 0;
+    uint32_t *original = &code->lazy_returns.items[index];
+    if (*original >= offset || *original > code->exits)
+        *original = find_safepoint_return(code, heap, index);
+    return *original;
 }
 
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames)

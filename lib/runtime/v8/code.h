@@ -52,6 +52,6 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, struct v8_functions *funct
 bool v8_codes_were_near(const struct v8_codes *codes, uint64_t address);
 struct v8_code *v8_codes_get(const struct v8_codes *codes, uint64_t identity);
 /* To discard code that is in a call, V8 points the return address at an exit. Gives the old offset, or 0. */
-uint64_t v8_code_original_return(const struct v8_code *code, uint64_t offset);
+uint64_t v8_code_original_return(struct v8_code *code, const struct v8_heap *heap, uint64_t offset);
 /* Appends optimised code's function, and those inlined at the offset. */
 void v8_code_frames(const struct v8_code *code, uint64_t offset, managed_frame_vector *frames);

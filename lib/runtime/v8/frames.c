@@ -129,7 +129,7 @@ static bool is_contradicted(struct v8 *v8, const struct sampled_thread *thread, 
 }
 
 static enum expansion expand_optimized(const struct v8 *v8, const struct walk *walk, size_t index,
-                                       const struct v8_code *code, managed_frame_vector *frames)
+                                       struct v8_code *code, managed_frame_vector *frames)
 {
     const struct unwound_frame *frame = &walk->frames.items[index];
     uint64_t offset = frame->pc - code->start;
@@ -141,7 +141,7 @@ static enum expansion expand_optimized(const struct v8 *v8, const struct walk *w
     const struct v8_builtin *callee =
         index ? v8_builtin_of(v8, frame[-1].identity & (IDENTITY_IN_DOUBT - 1)) : NULL;
     bool has_left = callee && callee->kind == V8_BUILTIN_DEOPTIMIZER;
-    uint64_t original = has_left ? 0 : v8_code_original_return(code, offset);
+    uint64_t original = has_left ? 0 : v8_code_original_return(code, &v8->heap, offset);
     v8_code_frames(code, original ? original - 1 : offset, frames);
     if (!original && !has_left && code->inlinings.count)
         vector_push(frames, v8_frame_at(NULL, V8_NO_POSITION));
@@ -155,7 +155,7 @@ enum expansion v8_expand(struct runtime *runtime, const struct sampled_thread *t
     const struct unwound_frame *frame = &thread->walk->frames.items[index];
     uint64_t identity = frame->identity & (IDENTITY_IN_DOUBT - 1);
     const struct v8_builtin *builtin = v8_builtin_of(v8, identity);
-    const struct v8_code *code = v8_codes_get(&v8->codes, identity);
+    struct v8_code *code = v8_codes_get(&v8->codes, identity);
     if (!identity)
         return EXPANSION_NONE;
     /* Among other code are the copies of the interpreter that --interpreted-frames-native-stack makes. */
