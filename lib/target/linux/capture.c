@@ -110,7 +110,8 @@ static bool is_worth_paying(struct linux_target *target, struct thread *thread, 
     /* A thread that has just been born has no stack yet. */
     if (call && starts_with(call->name, "clone") && !stop->thread.result)
         return false;
-    if (call && thread->core.state != ON_CORE && !stop->was_prompt &&
+    bool may_have_been_on_core = stop->was_prompt && !thread->core.has_offset;
+    if (call && thread->core.state != ON_CORE && !may_have_been_on_core &&
         !may_judge_calls_off_core(target, thread, call))
         return false;
     /* It fell asleep before the stop came, and the stop woke it. */
