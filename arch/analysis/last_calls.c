@@ -19,7 +19,8 @@ static bool calls_empty_function(struct code_reader *reader, const struct instru
     return false;
 }
 
-bool is_at_last_empty_call(const struct instruction_set *set, struct memory *code, uint64_t pc, bool in_call)
+enum last_call find_last_empty_call(const struct instruction_set *set, struct memory *code, uint64_t pc,
+                                    bool in_call)
 {
     CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(set, code);
     CLEANUP(map_deinit) struct map visited = {0};
@@ -40,5 +41,5 @@ bool is_at_last_empty_call(const struct instruction_set *set, struct memory *cod
             vector_push(&ways, address + instruction->size);
     }
     vector_deinit(&ways);
-    return has_empty_call || (!in_call && !has_call);
+    return has_empty_call ? LAST_CALL_IS_NEXT : !in_call && !has_call ? LAST_CALL_IS_PAST : LAST_CALL_IS_FAR;
 }

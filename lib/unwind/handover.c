@@ -26,9 +26,13 @@ enum handover handover_find(struct address_cache *cache, const struct address_in
         return HANDOVER_UNDER_WAY;
     /* uw_install_context is the last two calls: the one that overwrites the frame, and a hook for debuggers.
      */
-    if (saves_exception(arch, &info->table_rule) &&
-        is_at_last_empty_call(arch->instructions, &cache->code, info->pc, info->in_call))
-        return HANDOVER_REWRITES_SAVED_REGISTERS;
+    enum last_call last =
+        saves_exception(arch, &info->table_rule)
+            ? find_last_empty_call(arch->instructions, &cache->code, info->pc, info->in_call)
+            : LAST_CALL_IS_FAR;
+    /* After those, the handler's address is stored over the return address of some caller. */
+    if (last != LAST_CALL_IS_FAR)
+        return last == LAST_CALL_IS_NEXT ? HANDOVER_REWRITES_SAVED_REGISTERS : HANDOVER_UNDER_WAY;
     return shown;
 }
 

@@ -107,8 +107,8 @@ class CallGraph:
         subprocess.run([*compiler, "-w", "-pthread", f"-I{PARTS}", *self.flags, *flags, "-o", full, source], check=True)
         subprocess.run([f"{triplet}-objcopy", *["--strip-all"] * self.is_stripped, full, program], check=True)
         listing = subprocess.check_output([f"{triplet}-nm", "-n", "--defined-only", full], text=True)
-        for address, kind, name in map(str.split, listing.splitlines()):
-            if kind in "tTwWi" and name[0] != "$":
+        for address, kind, name in (line.split(" ", 2) for line in listing.splitlines()):
+            if kind in "tTwWi" and name[:1] not in "$":
                 self.starts.append(int(address, 16) & ~self.architecture.startswith(("armhf", "armel")))
                 self.names.append(name)
         return program

@@ -25,7 +25,7 @@ def test_each_sample_is_in_just_one_file_and_each_file_stands_alone(target, tmp_
                       "-o", tmp_path / f"at-%H%M%S.{extension}").stderr
     pieces = [unspool("report", path) for path in tmp_path.iterdir()]
     assert len(pieces) == 4 and not any(piece.stderr for piece in pieces)
-    assert sum(Folded(piece.stdout).total for piece in pieces) == samples_said(summary)
+    assert sum(Folded(piece.stdout).total + Folded(piece.stdout).unsampled for piece in pieces) == samples_said(summary)
     assert all(Folded(piece.stdout).count("spin_left") for piece in pieces)
 
 

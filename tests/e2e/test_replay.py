@@ -39,7 +39,7 @@ def test_a_native_run_replays_exactly_without_its_program(spawn, tmp_path, shape
 
 
 def test_a_managed_run_replays_exactly(spawn):
-    live = save(spawn, runtime("6.8"), build("mono/Parked.cs"), blocks=True)
+    live = save(spawn, runtime("6.8"), build("mono/Parked.cs"), options=["-d3", "-r10"], blocks=True)
     assert Folded(live).count("Parked:Compare (int,int)")
     assert unspool("record", "--replay", "saved").stdout == live
 

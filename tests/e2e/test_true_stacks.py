@@ -71,9 +71,7 @@ def test_an_exception_is_delivered_under_the_frames_that_threw_it(engine, flags,
     for stack in profile.stacks:
         stack = tuple(frame.removesuffix(".cold") for frame in stack)
         for leaf in chains.keys() & set(stack):
-            # At the very end, the handler's address overwrites a caller's return address.
-            ends = [("[truncated]", *chain[cut:]) for chain in chains[leaf] for cut in range(len(chain))]
-            assert stack[1:] in ends or any(has_chain(stack, *chain) for chain in chains[leaf]), stack
+            assert stack[1:] == ("[truncated]", leaf) or any(has_chain(stack, *chain) for chain in chains[leaf]), stack
         assert stack.count("main") <= 1, stack
     assert profile.count("_Unwind_RaiseException") and profile.count("_Unwind_Resume")
     expect(profile.whole_share() >= 0.99, profile)

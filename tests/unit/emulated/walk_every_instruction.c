@@ -74,7 +74,9 @@ static void follow_calls(struct checker *checker, const struct registers *now)
             --*count;
 }
 
-static void check_walk(struct checker *checker, const struct registers *registers, struct tally *tally)
+/* `stopped` is all the registers, for a walk that asks for them; or NULL. */
+static void check_walk(struct checker *checker, const struct registers *registers,
+                       const struct registers *stopped, struct tally *tally)
 {
     struct machine *machine = &checker->machine;
     uint64_t sp = registers->value[machine->process.arch->stack_pointer];
@@ -87,9 +89,9 @@ static void check_walk(struct checker *checker, const struct registers *register
            walk->frames.items[same].pc == checker->calls.items[depth - same].return_address)
         same++;
     bool is_whole = walk->reason == STOP_ROOT, is_blocked = tally == &checker->blocked;
-    /* A blocked thread shows two registers. Its walk may ask for the rest, which a stop then gives. */
-    bool is_wrong = same < walk->frames.count || (is_whole && same <= depth) ||
-                    (is_blocked && !is_whole && walk->reason != STOP_NEEDS_REGISTER);
+    bool is_wrong = same < walk->frames.count || (is_whole && same <= depth);
+    if (stopped && !is_wrong && walk->reason == STOP_NEEDS_REGISTER)
+        return check_walk(checker, stopped, NULL, tally);
     ++*(is_wrong ? &tally->wrong : is_whole ? &tally->right : &tally->unknown);
     if (is_wrong)
         report(checker, is_blocked ? "WRONG when blocked" : "WRONG", walk->frames.items[same - 1].pc,
@@ -143,7 +145,7 @@ static void on_instruction(struct machine *machine, const struct registers *regi
     struct registers sample = *registers;
     sample.lacks_mode = visits % 2 && machine->process.arch->mode_bits;
     sample.pc &= ~(uint64_t)sample.lacks_mode;
-    check_walk(checker, &sample, &checker->running);
+    check_walk(checker, &sample, NULL, &checker->running);
     check_start(checker, registers->pc);
 }
 
@@ -154,7 +156,7 @@ static void on_system_call(struct machine *machine, const struct registers *regi
     unsigned sp = machine->process.arch->stack_pointer;
     registers_set(&shown, sp, registers->value[sp]);
     if (checker->main_depth != UINT64_MAX)
-        check_walk(checker, &shown, &checker->blocked);
+        check_walk(checker, &shown, registers, &checker->blocked);
 }
 
 static void print_tally(const char *before, const struct tally *tally)
