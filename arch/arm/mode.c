@@ -4,6 +4,8 @@
 #include "base/util.h"
 
 enum { REACH = 12, THUMB_SVC = 0xdf00 };
+#define THUMB_PUSH_MASK 0xe000ffffU
+#define THUMB_PUSH_WITH_LR 0x4000e92dU
 
 /* Above 0 for a word that is far likelier in ARM code, below 0 for one that is far likelier in Thumb. */
 static int evidence(uint32_t word)
@@ -32,7 +34,8 @@ uint64_t arm_complete_pc(struct memory *code, uint64_t pc)
         return pc | ARM_THUMB_BIT;
     if (code->read(code, pc - 4 * REACH, words, sizeof words) <= 4 * REACH)
         code->read(code, pc, words + REACH, 4 * (REACH + 1));
-    if (words[REACH - 1] >> 16 == THUMB_SVC)
+    /* What comes before a function's first instruction says nothing of it. */
+    if (words[REACH - 1] >> 16 == THUMB_SVC || (words[REACH] & THUMB_PUSH_MASK) == THUMB_PUSH_WITH_LR)
         return pc | ARM_THUMB_BIT;
     if (words[REACH - 1] == 0xef000000)
         return pc;

@@ -229,7 +229,10 @@ static bool is_borne_out(struct stepper *stepper, const struct cursor *frame, co
     if (frame->info->identity || stepper->source == SOURCE_RECOVERY)
         return true;
     enum edge edge = call_edge_between(addresses, caller->info, frame->info);
-    if (edge != EDGE_OPEN)
+    /* A return address that was in a register does not bear out the stack pointer. */
+    bool is_from_register = stepper->source == SOURCE_ENTRY && !stepper->arch->entry_rule.saved_count;
+    if (edge == EDGE_IMPOSSIBLE ||
+        (edge == EDGE_DIRECT && (!is_from_register || caller->info->callee == frame->info->pc)))
         return edge == EDGE_DIRECT;
     const struct function_summary *function = call_edges_summary(addresses, frame->info);
     return !function ||
