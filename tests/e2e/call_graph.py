@@ -145,6 +145,8 @@ class CallGraph:
         """What makes this stack, without its thread's name, impossible; or None."""
         is_cut = stack[0] == "[truncated]"
         caller, library = None, []
+        # Any position-independent function of 32-bit x86 may call one of these for its own address.
+        stack = stack[:-1] if self.name_of(stack[-1]).startswith("__x86.get_pc_thunk") else stack
         for frame in map(self.name_of, stack[is_cut:]):
             if frame not in self.actions and frame != "on_signal":
                 library.append(frame)
