@@ -34,7 +34,7 @@ def test_a_commands_last_values_are_those_that_mono_prints(version, work):
 
 
 def test_a_script_is_followed_to_mono_and_keeps_its_status():
-    result = unspool("mono-stats", "--", "sh", "-c", f"mono {workloads()} collect 0; exit 7", status=7)
+    result = unspool("mono-stats", "--", "sh", "-c", f"mono {workloads()} collect 0.5; exit 7", status=7)
     assert int(re.search(r"minor collections +(\d+)", result.stdout)[1]) > 0
     assert re.search(r"JIT time +[\d.]+ ms", result.stdout) and re.search(r"\n  vcall +\d+", result.stdout)
     assert "ready" in result.stderr and "ready" not in result.stdout

@@ -16,7 +16,7 @@ static void search(const struct arch *arch, struct memory_block *code, struct co
     uint64_t start = code->address, end = code->address + code->size;
     references_scan(arch, query->code, start, end, true, &(struct reference_listener){.mention = ignore});
     references_confirm_call(arch, query->code, query->pc);
-    is_at_last_empty_call(arch->instructions, query->code, query->pc, query->is_return_address);
+    find_last_empty_call(arch->instructions, query->code, query->pc, query->is_return_address);
     if (arch->find_handover)
         arch->find_handover(query->code, query->pc, query->is_return_address);
     if (!arch->find_function(query->code, query->pc, &start, &end))

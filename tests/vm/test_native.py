@@ -95,7 +95,7 @@ def test_a_sample_in_the_floating_point_trap_skips_no_frame(guest, flags):
     process = guest.start(guest.build("float_trap.c", flags).path)
     profile = guest.record(f"--engine=perf -r 4999 -d 0.2 -p {process.pid}", samples=600)
     assert profile.count("handler")
-    assert all(has_chain(stack, "handler", "middle", "scale") for stack in profile.stacks if "scale" in stack), profile
+    assert [s for s in profile.stacks if "scale" in s and not has_chain(s, "handler", "middle", "scale")] == []
 
 
 @pytest.mark.only("armel")
