@@ -146,8 +146,12 @@ static bool step_by_rule(struct stepper *stepper, const struct cursor *frame, co
         return apply_offsets(stepper, rule, registers) && accept_return(stepper, frame, trust, caller);
     if (rule->kind == RULE_SIGNAL) {
         uint64_t context = registers->value[arch->stack_pointer] + (uint64_t)(int64_t)rule->cfa_offset;
-        return arch->read_signal_context(&stepper->memory, context, registers) &&
-               arrive(stepper, caller, false);
+        if (!arch->read_signal_context(&stepper->memory, context, registers) ||
+            !arrive(stepper, caller, false))
+            return false;
+        /* The kernel puts the registers back one by one, so sp may already have left the context. */
+        caller->is_doubtful = rule->is_in_sigreturn;
+        return true;
     }
     uint64_t address = frame->info->address;
     const struct region *region = space_find(stepper->addresses->space, address);

@@ -103,7 +103,8 @@ def test_any_number_of_modules_are_named_under_a_low_limit_on_descriptors(spawn,
         shell.stdin.write("\n")
         shell.stdin.flush()
         shell.stdout.readline()
-        wait_until(lambda: log.exists() and f" in copy{number}+".encode() in log.read_bytes())
+        under_main = rf" in copy{number}\+.*\n.* in copy{number}\+".encode()
+        wait_until(lambda: log.exists() and re.search(under_main, log.read_bytes()))
     shell.stdin.close()
     profile = Folded(profiler.communicate(timeout=60)[0])
     named = {stack[0] for stack in profile.stacks if "main" in stack and stack[0].startswith("copy")}

@@ -69,7 +69,7 @@ def test_all_that_an_ordinary_user_may_trace(public_path):
         exec 3< <({program} in_signal 100) 4< <(exec {user} {program} plain 100); read -u 3; read -u 4
         {user} {tool} record --all -r499 -o all.folded & profiler=$!
         until [ "$(ls /proc/$profiler/task | wc -l)" = 2 ]; do sleep 0.01; done
-        {user} {program} deep 0.5 3 >/dev/null
+        (sleep 0.1; exec {user} {program} deep 1 3 >/dev/null) # As a service does, it starts as root.
         kill $profiler; wait $profiler"""
     result = subprocess.run([*OWN_NAMESPACE, "bash", "-c", script], stderr=subprocess.PIPE, text=True, timeout=60,
                             cwd=public_path)

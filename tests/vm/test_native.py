@@ -96,6 +96,8 @@ def test_a_sample_in_the_floating_point_trap_skips_no_frame(guest, flags):
     profile = guest.record(f"--engine=perf -r 4999 -d 0.2 -p {process.pid}", samples=600)
     assert profile.count("handler")
     assert [s for s in profile.stacks if "scale" in s and not has_chain(s, "handler", "middle", "scale")] == []
+    # Within sigreturn, sp may be the interrupted code's already. What lies there is no context.
+    assert [s for s in profile.stacks if "[truncated]" in s and "restorer" in s[-1] and s[-2] != "[truncated]"] == []
 
 
 @pytest.mark.only("armel")

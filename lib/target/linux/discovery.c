@@ -11,10 +11,11 @@
 #include "target/linux/thread.h"
 #include "target/linux/traced_process.h"
 
-enum { SCAN_REST_FACTOR = 40, MAX_CGROUP_DEPTH = 32, MAX_NEW_PIDS = 32 };
+enum { SCAN_REST_FACTOR = 40, MAX_CGROUP_DEPTH = 32, MAX_NEW_PIDS = 32, MAX_NEWBORNS = 32 };
 /* A process can join a cgroup without any being born. */
 #define CGROUP_SCAN_INTERVAL (250 * MILLISECOND)
 #define SCAN_INTERVAL SECOND
+#define NEWBORN_TIME SECOND
 
 static bool chooses_by_itself(const struct linux_target *target)
 {
@@ -33,11 +34,12 @@ static int take_fd(int *fd)
     return taken;
 }
 
-static bool may_be_read(int32_t pid)
+/* Returns errno, or 0. */
+static int try_to_read(int32_t pid)
 {
     char byte;
     struct iovec local = {.iov_base = &byte, .iov_len = 1}, remote = {.iov_len = 1};
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0) >= 0 || errno != EPERM;
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) >= 0 ? 0 : errno;
 }
 
 /* Returns whether asking again would be of no use. */
@@ -58,7 +60,10 @@ static bool adopt(struct linux_target *target, int32_t pid)
     if (pid == getpid() || pid != status.tgid || stat.is_kernel_thread || stat.state == 'Z' ||
         status.tracer == syscall(SYS_gettid))
         return true;
-    if (chooses_by_itself(target) && !may_be_read(pid)) {
+    if (chooses_by_itself(target) && try_to_read(pid) == EPERM) {
+        struct discovery *discovery = &target->discovery;
+        if (target->tick && discovery->newborns.count < MAX_NEWBORNS)
+            vector_push(&discovery->newborns, (struct newborn){pid, target->tick_time + NEWBORN_TIME});
         target->statistics.skipped_processes++;
         return true;
     }
@@ -191,9 +196,28 @@ static bool examine_new_pids(struct linux_target *target)
     return true;
 }
 
+/* A scan takes in those that have become ours, if they are still members. */
+static void reconsider_newborns(struct linux_target *target)
+{
+    struct discovery *discovery = &target->discovery;
+    size_t kept = 0;
+    vector_for_each (newborn, &discovery->newborns) {
+        int error = try_to_read(newborn->pid);
+        if (error == EPERM && target->tick_time < newborn->deadline) {
+            discovery->newborns.items[kept++] = *newborn;
+        } else if (error != EPERM && error != ESRCH) {
+            map_remove(&discovery->passed_over, (uint64_t)newborn->pid);
+            target->statistics.skipped_processes--;
+            discovery->must_scan = true;
+        }
+    }
+    discovery->newborns.count = kept;
+}
+
 void discovery_scan(struct linux_target *target)
 {
     struct discovery *discovery = &target->discovery;
+    reconsider_newborns(target);
     bool follows = target->options.follow_children;
     bool needs_lists = chooses_by_itself(target) || (follows && !target->kernel.has_children);
     /* Of many processes, the idle ones are not asked for their children. */

@@ -51,6 +51,7 @@ static void destroy(struct target *base)
     free(target->first);
     free(target->discovery.cgroup);
     map_deinit(&target->discovery.passed_over);
+    vector_deinit(&target->discovery.newborns);
     kernel_symbols_destroy(target->kernel_symbols);
     holder_deinit(&target->holder);
     perf_engine_end(target);

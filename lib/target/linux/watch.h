@@ -140,8 +140,15 @@ struct traced_process {
     struct process_accounts accounts;
 };
 
+/* A new process that may not be read. A service starts as root, and changes its user soon after. */
+struct newborn {
+    int32_t pid;
+    uint64_t deadline;
+};
+
 /* See discovery.h. */
 struct discovery {
+    VECTOR(struct newborn) newborns;
     struct map passed_over; /* From a PID to the number of the last scan that listed it. */
     uint64_t scans, scan_time, next_scan_time;
     int32_t newest_pid, examined_pid;
