@@ -1,6 +1,7 @@
 """Code that is not where a loader would put it, and the symbols of other languages."""
 # packages: squashfuse squashfs-tools ocaml-nox fp-compiler gnat gfortran
 import pathlib
+import re
 import shutil
 import subprocess
 import zipfile
