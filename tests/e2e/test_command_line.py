@@ -43,7 +43,7 @@ def test_wrong_usage(arguments):
     (["/etc/passwd"], 126),
 ])
 def test_exit_status_is_the_commands(command, status, tmp_path):
-    unspool("record", "--", *command, status=status, cwd=tmp_path)
+    assert "unspool: " in unspool("record", "--", *command, status=status, cwd=tmp_path).stderr
 
 
 def test_a_command_starts_as_it_would_without_unspool(tmp_path):

@@ -65,7 +65,7 @@ def test_a_stopped_target_stays_stopped(spawn):
     target.send_signal(signal.SIGSTOP)
     thread = finalizer(target.pid)
     wait_until(lambda: status_of(thread, "State") == "T")
-    unspool("dump", "--mono", "pmip", "-p", target.pid)
+    assert "Finalizer" in unspool("dump", "--mono", "pmip", "-p", target.pid).stdout
     wait_until(lambda: status_of(thread, "State") == "T")
     assert not (thread / "children").read_text()
 

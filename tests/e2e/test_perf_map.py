@@ -159,8 +159,9 @@ def test_a_map_that_dotnet_was_told_to_move(toy, variable, folder):
 
 def test_a_moved_map_that_we_caused_is_removed(tmp_path):
     pose = f"echo '10 10 M()[Tier0]' >{tmp_path}/perf-$$.map; touch {tmp_path}/perfinfo-$$.map; sleep 0.2"
-    record(NATIVE, "--", "sh", "-c", pose, env={**os.environ, "DOTNET_PerfMapJitDumpPath": str(tmp_path)})
-    assert not list(tmp_path.iterdir())
+    profile = record(NATIVE, "-mwall", "--", "sh", "-c", pose,
+                     env={**os.environ, "DOTNET_PerfMapJitDumpPath": str(tmp_path)})
+    assert profile.total and not list(tmp_path.iterdir())
 
 
 @needs_root
