@@ -267,6 +267,9 @@ static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame
                              bool *is_root)
 {
     struct address_info *info = frame->info;
+    /* Nothing called a signal's trampoline, so analysis would take a stale link register for its caller. */
+    if (info->table_rule.kind == RULE_SIGNAL)
+        return step_by_rule(stepper, frame, &info->table_rule, STATED, caller);
     if (info->table_rule.kind == RULE_NONE) {
         if (step_without_tables(stepper, frame, caller, is_root))
             return true;
