@@ -267,9 +267,6 @@ static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame
                              bool *is_root)
 {
     struct address_info *info = frame->info;
-    /* Nothing called a signal's trampoline, so analysis would take a stale link register for its caller. */
-    if (info->table_rule.kind == RULE_SIGNAL)
-        return step_by_rule(stepper, frame, &info->table_rule, STATED, caller);
     if (info->table_rule.kind == RULE_NONE) {
         if (step_without_tables(stepper, frame, caller, is_root))
             return true;
@@ -341,10 +338,11 @@ static bool step_by_method(struct stepper *stepper, const struct cursor *frame, 
         return false;
     if (frame->info->handover && (method == UNWIND_AUTO || method == UNWIND_DWARF))
         return step_out_of_handover(stepper, frame, caller);
-    if (method == UNWIND_AUTO)
-        return step_by_any_rule(stepper, frame, caller, is_root);
+    /* Nothing called a signal's trampoline, so analysis would take a stale link register for its caller. */
     if (method == UNWIND_DWARF || stated->kind == RULE_SIGNAL)
         return step_by_rule(stepper, frame, stated, STATED, caller);
+    if (method == UNWIND_AUTO)
+        return step_by_any_rule(stepper, frame, caller, is_root);
     if (method == UNWIND_FRAME_POINTER)
         return step_by_frame_pointer(stepper, frame, GUESSED, caller);
     return step_by_libunwind(stepper, frame, STATED, caller);
