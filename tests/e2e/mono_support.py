@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from harness import Folded, build, folded_from, in_time_order, unspool
+from harness import Folded, build, folded_from, has_chain, in_time_order, unspool
+from policy import expect
 from tools import ALL_VERSIONS, cached_folder, conda
 
 MSCORLIB = pathlib.Path("/usr/lib/mono/4.5/mscorlib.dll")
@@ -181,3 +182,11 @@ def check_against_printed_statistics(stats, output):
     assert trampolines.get("static_rgctx", 0) == printed["Static rgctx trampolines"]
     assert trampolines["rgctx_lazy_fetch"] == printed["RGCTX num lazy fetch trampolines"]
     assert stats["aot_pools"] == []
+
+
+def assert_faults_lead_back(profile, is_complete):
+    for method in ["Dereference (Demo.Node)", "DereferenceResult ()", "Divide (int)"]:
+        frame = f"Demo.Workloads:{method}"
+        led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
+        assert led_back == profile.count(lambda stack: frame in stack and is_complete(stack))
+        expect(led_back > profile.total / 20, profile)

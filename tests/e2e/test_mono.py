@@ -10,9 +10,10 @@ import subprocess
 import pytest
 
 from harness import PROGRAMS, build, has_chain, record, unspool
-from mono_support import (FIRST_SANITIZED, MAIN, OLD_VERSIONS, VERSIONS, aot_folder, compile_ahead, dumped_threads,
-                          is_whole, is_whole_through_main, managed, plain, real_programs, record_while_in_main,
-                          runtime, sample_until, shares_of_time, with_debians_libraries, workloads)
+from mono_support import (FIRST_SANITIZED, MAIN, OLD_VERSIONS, VERSIONS, aot_folder, assert_faults_lead_back,
+                          compile_ahead, dumped_threads, is_whole, is_whole_through_main, managed, plain,
+                          real_programs, record_while_in_main, runtime, sample_until, shares_of_time,
+                          with_debians_libraries, workloads)
 from policy import expect
 
 FIB = "Demo.Workloads:Fib (int)"
@@ -107,11 +108,7 @@ def test_stacks_are_whole_through_the_runtime(spawn, version, work, frame):
 def test_a_fault_leads_back_to_the_method_that_made_it(spawn, engine, version):
     profile = sample(spawn, "fault", engine, version=version, samples=500)
     assert_whole(profile, 0.99)
-    for method in ["Dereference (Demo.Node)", "DereferenceResult ()", "Divide (int)"]:
-        frame = f"Demo.Workloads:{method}"
-        led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
-        assert led_back == profile.count(lambda stack: frame in stack and is_whole(stack))
-        expect(led_back > profile.total / 20, profile)
+    assert_faults_lead_back(profile, is_whole)
 
 
 @pytest.mark.parametrize("work, options", [("emit", ["--engine=ptrace"]), ("emit", ["--engine=perf"]),

@@ -12,8 +12,9 @@ import pytest
 from call_graph import CallGraph
 from hang_support import MONO, MONO_CYCLES, NATIVE, NATIVE_CYCLES, check_dump, without_file_locks
 from harness import NOBODY, PROGRAMS, ROOT, build, has_chain, record, unspool, wait_until
-from mono_support import (MAIN, check_against_printed_statistics, check_calls, check_kept_objects,
-                          is_whole_through_main, managed, real_programs, record_while_in_main, sample_until, workloads)
+from mono_support import (MAIN, assert_faults_lead_back, check_against_printed_statistics, check_calls,
+                          check_kept_objects, is_whole_through_main, managed, real_programs, record_while_in_main,
+                          sample_until, workloads)
 from native import publish, thread_states
 from policy import expect
 from test_core import crash, frames, names, start_parked, threads_of
@@ -239,11 +240,7 @@ def test_stacks_are_whole_through_the_runtime(spawn, mono, work, frame):
 def test_a_fault_leads_back_to_the_method_that_made_it(spawn, mono, engine):
     profile = sample_until(spawn(*mono, workloads(), "fault", ready=True), 400, engine, "-r2999", duration=0.3)
     assert_whole(profile, 0.99)
-    for method in ["Dereference (Demo.Node)", "DereferenceResult ()", "Divide (int)"]:
-        frame = f"Demo.Workloads:{method}"
-        led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
-        assert led_back == profile.count(lambda stack: frame in stack and is_whole_through_main(stack))
-        expect(led_back > profile.total / 20, profile)
+    assert_faults_lead_back(profile, is_whole_through_main)
 
 
 @pytest.mark.parametrize("is_aot", [False, True], ids=["jit", "aot"])
