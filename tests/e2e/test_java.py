@@ -272,6 +272,8 @@ def test_unloaded_code_takes_no_other_name(java, engine):
     for stack in profile.stacks:
         serials = {serial for frame in stack if "Plugin" in frame for serial in re.findall(r"\d{4}", frame)}
         assert len(serials) <= 1, stack
+        for serial in serials:
+            assert ("Busy.runEven" if int(serial) % 2 else "Busy.runOdd") not in stack, stack
 
 
 def test_collections_count_as_gc(java):

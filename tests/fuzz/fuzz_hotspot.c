@@ -145,8 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* The second round meets what has changed since the first. */
     for (int round = 0; round < 2; round++) {
         vm_refresh(&code.vm);
-        code.sample_time = code.methods.unloaded_at = code.vm.now;
-        blob_cache_begin_walk(&code.cache);
+        java_code_begin_walk(&code, code.vm.now);
         walk(&code, CODE + (data[0] & ~3U));
         if (!round && !code.methods.by_address.count)
             abort();
@@ -159,7 +158,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     java_thread_name(&threads, &code.vm, THREAD_ID, &name);
     if (java_thread_wait(&threads, &code.vm, THREAD_ID, &wait))
         java_lock_owner(&threads, &code.vm, &wait);
-    vm_counter_read(&(struct vm_counters){0}, &code.vm, COUNTER_UNLOADED_CLASSES, &(uint64_t){0});
     java_threads_deinit(&threads);
     space_destroy(code.space);
     java_code_deinit(&code);

@@ -204,7 +204,7 @@ static void insert(struct blob_cache *cache, struct blob *blob)
     size_t end = vector_rank(&cache->blobs, blob->end - 1), first = end;
     for (; first && cache->blobs.items[first - 1].blob->end > blob->start; first--) {
         vector_push(&cache->replaced, cache->blobs.items[first - 1].blob);
-        blob->replaced_at = blob->checked_at;
+        blob->took_a_place = true;
     }
     vector_reserve(&cache->blobs, cache->blobs.count + 1);
     struct placed_blob *items = cache->blobs.items;
@@ -239,6 +239,7 @@ const struct blob *blob_cache_find(struct blob_cache *cache, struct vm *vm, uint
     if (!blob)
         return vm->process->has_ended ? known : NULL;
     blob->checked_at = vm->now;
+    blob->first_seen_at = process_now(vm->process);
     insert(cache, blob);
     return blob;
 }

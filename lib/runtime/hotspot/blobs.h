@@ -31,8 +31,8 @@ struct blob {
     uint64_t name_address;
     uint32_t frame_size; /* In bytes, with the return address; or 0. */
     uint64_t frame_complete;
-    uint64_t checked_at;
-    uint64_t replaced_at; /* When it was first seen, if in the place of another; or 0. */
+    uint64_t first_seen_at, checked_at;
+    bool took_a_place; /* Of another that we knew. */
     /* The rest is for nmethods. */
     uint64_t method, compile_id;
     uint64_t entry, stubs, deopt_handlers[2];

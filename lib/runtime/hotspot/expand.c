@@ -9,7 +9,7 @@ static bool add_method(struct java_code *code, uint64_t address, uint32_t byteco
                        managed_frame_vector *frames)
 {
     const struct java_method *method = java_methods_find(&code->methods, &code->vm, address);
-    if (!method) {
+    if (!method || reuse_watch_doubts(&code->reuse, &code->vm, method->first_seen_at, code->sample_time)) {
         vector_push(frames, {.name = "[unknown]"});
         return false;
     }
@@ -71,7 +71,7 @@ static enum expansion expand_interpreted(struct java_code *code, const struct bl
                                            : NULL;
     if (!method)
         vector_push(frames, {.name = blob->name});
-    else if (java_method_is_in_doubt(&code->methods, method, code->sample_time))
+    else if (MIN(code->reuse.blind_at, method->first_seen_at) > code->sample_time + SHORTEST_REUSE)
         vector_push(frames, {.name = "[unknown]"});
     else
         add_method(code, frame.method, frame.bytecode_index, frames);

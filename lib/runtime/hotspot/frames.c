@@ -39,6 +39,14 @@ void java_code_deinit(struct java_code *code)
     vm_deinit(&code->vm);
 }
 
+void java_code_begin_walk(struct java_code *code, uint64_t sample_time)
+{
+    code->sample_time = code->methods.sample_time = MIN(sample_time, code->vm.now);
+    blob_cache_begin_walk(&code->cache);
+    reuse_watch_check(&code->reuse, &code->vm, code->sample_time);
+    code->methods.unloaded_at = MAX(code->reuse.freed_at, code->reuse.blind_at);
+}
+
 static bool follows_call(struct java_code *code, uint64_t pc)
 {
     uint64_t callee;

@@ -11,6 +11,7 @@
 #include "runtime/hotspot/arch/java_arch.h"
 #include "runtime/hotspot/blobs.h"
 #include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/reuse.h"
 #include "runtime/hotspot/routines.h"
 
 /* All that is known of a VM's code. */
@@ -20,6 +21,7 @@ struct java_code {
     struct blob_cache cache;
     struct java_methods methods;
     struct routines routines;
+    struct reuse_watch reuse;
     struct space *space;
     uint64_t sample_time;
     uint64_t call_stub_return; /* Where Java code returns to native code; 0 until it is first read. */
@@ -27,6 +29,7 @@ struct java_code {
 };
 
 void java_code_deinit(struct java_code *code);
+void java_code_begin_walk(struct java_code *code, uint64_t sample_time);
 enum own_step java_frame_step(struct java_code *code, const struct blob *blob,
                               const struct own_step_query *query, struct registers *caller);
 /* Whether the thread is in one of the blob's own stubs, on the way from that blob to a callee. */

@@ -4,7 +4,6 @@
  * methods and lines (expand.h). Nothing is read while a thread is held.
  */
 #include "base/alloc.h"
-#include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/expand.h"
 #include "runtime/hotspot/roles.h"
 #include "runtime/hotspot/threads.h"
@@ -23,8 +22,6 @@ struct hotspot {
     uint64_t next_attempt;
     struct java_code code;
     struct java_threads threads;
-    struct vm_counters counters;
-    uint64_t unloaded_classes;
 };
 
 static struct hotspot *hotspot_of(struct runtime *runtime)
@@ -113,16 +110,8 @@ static struct vm *fresh_vm(struct hotspot *hotspot)
 static void begin_walk(struct runtime *runtime, const struct sampled_thread *thread)
 {
     struct hotspot *hotspot = hotspot_of(runtime);
-    struct vm *vm = fresh_vm(hotspot);
-    if (!vm)
-        return;
-    hotspot->code.sample_time = MIN(thread->time, vm->now);
-    blob_cache_begin_walk(&hotspot->code.cache);
-    uint64_t unloaded = 0;
-    if (!vm_counter_read(&hotspot->counters, vm, COUNTER_UNLOADED_CLASSES, &unloaded) ||
-        unloaded != hotspot->unloaded_classes)
-        hotspot->code.methods.unloaded_at = vm->now;
-    hotspot->unloaded_classes = unloaded;
+    if (fresh_vm(hotspot))
+        java_code_begin_walk(&hotspot->code, thread->time);
 }
 
 static bool find_code(struct runtime *runtime, const struct region *region, uint64_t address,
@@ -135,7 +124,9 @@ static bool find_code(struct runtime *runtime, const struct region *region, uint
                                   : blob_cache_find(&code->cache, &code->vm, address, code->sample_time);
     if (!blob)
         return false;
-    bool is_in_doubt = blob->replaced_at > code->sample_time + SHORTEST_REUSE;
+    bool is_in_doubt =
+        (blob->took_a_place && blob->first_seen_at > code->sample_time + SHORTEST_REUSE) ||
+        (!blob->name && reuse_watch_doubts(&code->reuse, &code->vm, blob->first_seen_at, code->sample_time));
     *found = (struct managed_code){.start = blob->code,
                                    .end = blob->end,
                                    .identity = blob->identity | (is_in_doubt ? IDENTITY_IN_DOUBT : 0),
@@ -182,7 +173,7 @@ static void read_counters(struct runtime *runtime, runtime_counter_callback *cal
     for (enum vm_counter counter = 0; vm && counter < COUNTER_COUNT; counter++) {
         uint64_t value;
         bool is_pause = counter >= COUNTER_YOUNG_PAUSES;
-        if (vm_counter_read(&hotspot_of(runtime)->counters, vm, counter, &value))
+        if (vm_counter_read(&hotspot_of(runtime)->code.reuse.counters, vm, counter, &value))
             callback(context, &(struct runtime_counter){.name = vm_counter_name(counter),
                                                         .value = (int64_t)value,
                                                         .roles = is_pause ? ROLE_GC : 0,

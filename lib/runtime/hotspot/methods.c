@@ -66,12 +66,15 @@ static struct java_method *read_method(struct vm *vm, uint64_t address)
 const struct java_method *java_methods_find(struct java_methods *methods, struct vm *vm, uint64_t address)
 {
     struct java_method *known = map_get_pointer(&methods->by_address, address);
-    if (known && known->read_at >= methods->unloaded_at && vm->now - known->read_at < LIFETIME)
+    if (known && (known->read_at == vm->now ||
+                  (known->alive_at >= methods->unloaded_at && vm->now - known->read_at < LIFETIME)))
         return known;
     struct java_method *method = read_method(vm, address);
     if (!method)
         return vm->process->has_ended ? known : NULL;
-    method->first_read_at = known && known->name == method->name ? known->first_read_at : vm->now;
+    method->alive_at = methods->sample_time;
+    method->first_seen_at =
+        known && known->name == method->name ? known->first_seen_at : process_now(vm->process);
     if (known)
         methods->bytes -= sizeof *known + known->table_size;
     free(known);
@@ -81,12 +84,6 @@ const struct java_method *java_methods_find(struct java_methods *methods, struct
     methods->bytes += sizeof *method + method->table_size;
     map_put_pointer(&methods->by_address, address, method);
     return method;
-}
-
-bool java_method_is_in_doubt(const struct java_methods *methods, const struct java_method *method,
-                             uint64_t time)
-{
-    return MIN(methods->unloaded_at, method->first_read_at) > time + SHORTEST_REUSE;
 }
 
 static uint32_t unpack_signed(const struct vm *vm, struct reader *stream)

@@ -39,9 +39,21 @@ public class Busy {
             original = new String(in.readAllBytes(), StandardCharsets.ISO_8859_1);
         }
         for (int serial = 1; ; serial++) {
-            run(original, String.format("%04d", serial % 10_000));
+            if (serial % 2 == 0) {
+                runEven(original, serial % 10_000);
+            } else {
+                runOdd(original, serial % 10_000);
+            }
             System.gc();
         }
+    }
+
+    static void runEven(String original, int serial) throws Exception {
+        run(original, String.format("%04d", serial));
+    }
+
+    static void runOdd(String original, int serial) throws Exception {
+        run(original, String.format("%04d", serial));
     }
 
     static void run(String original, String serial) throws Exception {
