@@ -132,11 +132,23 @@ def test_no_chain_is_impossible(node, flags, spawn):
     assert not impossible_calls(profile)
     for name in ("x_p", "x_q", "y_each_leaf"):
         expect(profile.count(lambda stack: any(frame.startswith(f"{name} ") for frame in stack)), f"no {name}")
-    # The functions that `fresh` makes can be garbage before their sample is read.
-    lasting = profile.count(lambda stack: not any(frame[:2] in ("v ", "w ") for frame in stack))
-    flawed = profile.count(lambda stack: not any(frame[:2] in ("v ", "w ") for frame in stack) and
-                           ("[truncated]" in stack or "[unknown]" in stack))
-    expect(flawed <= 0.01 * lasting, f"{flawed} of {lasting} are cut off or nameless")
+    # The functions that `fresh` makes can be garbage before their sample is read. Each is also deoptimised, which
+    # cuts off the frames that would tell so.
+    lasting = {stack: count for stack, count in profile.stacks.items()
+               if not any(frame.startswith(("v ", "w ", "Builtin:DeoptimizationEntry")) for frame in stack)}
+    flawed = {stack: count for stack, count in lasting.items() if "[truncated]" in stack or "[unknown]" in stack}
+    expect(sum(flawed.values()) <= 0.005 * sum(lasting.values()), f"of {sum(lasting.values())}: {flawed}")
+
+
+def test_a_loop_that_moves_to_baseline_code_keeps_its_callers(node, spawn):
+    target = spawn(node, "--no-opt", "--no-maglev", "--no-baseline-batch-compilation", FOLDER / "tiers.js", ready=True)
+    profile = record_many(target, "-r", 3000, "-t", "main")
+    switch = "Builtin:InterpreterOnStackReplacement_ToBaseline"
+    calling = [stack for stack in profile.stacks if switch in stack[:-1]]
+    expect(calling, "no sample fell on the switch")
+    for stack in calling:
+        callers = [frame.split()[0] for frame in stack[:stack.index(switch)]]
+        assert callers[-2:] in (["main", "fresh"], ["main", "[unknown]"]), stack
 
 
 def under_discarded_code(node, spawn, compiler):

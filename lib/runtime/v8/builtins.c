@@ -67,6 +67,8 @@ static enum v8_builtin_kind kind_of(const char *name)
         return V8_BUILTIN_INTERPRETER;
     if (strcmp(name, "Builtin:BaselineOutOfLinePrologue") == 0)
         return V8_BUILTIN_BASELINE_ENTRY;
+    if (strcmp(name, "Builtin:InterpreterOnStackReplacement_ToBaseline") == 0)
+        return V8_BUILTIN_BASELINE_SWITCH;
     return starts_with(name, "Builtin:DeoptimizationEntry") ? V8_BUILTIN_DEOPTIMIZER : V8_BUILTIN_PLAIN;
 }
 

@@ -64,6 +64,28 @@ static enum own_step leave_baseline_entry(struct v8 *v8, const struct own_step_q
     return OWN_STEP_DECLINED;
 }
 
+/* On x86-64 it keeps the accumulator between its return address and the frame that it builds for a call. */
+static enum own_step leave_baseline_switch(struct v8 *v8, const struct own_step_query *query,
+                                           struct registers *caller)
+{
+    const struct arch *arch = v8->process->arch;
+    struct {
+        uint64_t frame_pointer, accumulator, return_address;
+    } record;
+    if (!query->in_call || !arch->entry_rule.saved_count)
+        return OWN_STEP_DECLINED;
+    if (!registers_has(query->registers, arch->frame_pointer))
+        return OWN_STEP_NEEDS_REGISTER;
+    uint64_t address = query->registers->value[arch->frame_pointer];
+    if (!memory_read(query->stack, address, &record, sizeof record) ||
+        space_find(v8->context->space, record.accumulator) ||
+        !space_find(v8->context->space, record.return_address))
+        return OWN_STEP_DECLINED;
+    return_to(arch, record.return_address, address + sizeof record, caller);
+    registers_set(caller, arch->frame_pointer, record.frame_pointer);
+    return OWN_STEP_RETURNED;
+}
+
 /*
  * It first saves all registers below its return address, and has no frame pointer of its own. Then it takes
  * the optimised frame off the stack and keeps the link to the caller in the heap, so the stack is cut off.
@@ -90,5 +112,7 @@ enum own_step v8_step(struct runtime *runtime, const struct own_step_query *quer
     const struct v8_builtin *builtin = v8_builtin_of(v8, query->identity);
     if (builtin && builtin->kind == V8_BUILTIN_DEOPTIMIZER)
         return leave_deoptimizer(v8, query, caller);
+    if (builtin && builtin->kind == V8_BUILTIN_BASELINE_SWITCH)
+        return leave_baseline_switch(v8, query, caller);
     return leave_baseline_entry(v8, query, caller);
 }

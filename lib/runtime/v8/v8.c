@@ -103,6 +103,7 @@ static bool find_builtin(struct v8 *v8, const struct region *region, uint64_t ad
                                   .name = builtin->name,
                                   .keeps_frame_pointer = true,
                                   .has_own_step = builtin->kind == V8_BUILTIN_BASELINE_ENTRY ||
+                                                  builtin->kind == V8_BUILTIN_BASELINE_SWITCH ||
                                                   builtin->kind == V8_BUILTIN_DEOPTIMIZER};
     return true;
 }
