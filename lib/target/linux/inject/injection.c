@@ -16,6 +16,8 @@ static const struct injection_abi x86_64 = {
     .seen_call_number = 15,
     .call_arguments = {14, 13, 12, 7},
     .calls = CALLS_X86_64,
+    .trap = 0x050f, /* syscall */
+    .pc_past_trap = 2,
 };
 
 static const struct injection_abi x86 = {
@@ -27,6 +29,8 @@ static const struct injection_abi x86 = {
     .call_arguments = {0, 1, 2, 3},
     .pushes_arguments = true,
     .calls = CALLS_X86,
+    .trap = 0x80cd, /* int $0x80 */
+    .pc_past_trap = 2,
 };
 
 static const struct injection_abi aarch64 = {
@@ -37,6 +41,7 @@ static const struct injection_abi aarch64 = {
     .link = 30,
     .call_arguments = {0, 1, 2, 3},
     .calls = CALLS_AARCH64,
+    .trap = 0xd4000001, /* svc #0 */
 };
 
 static const struct injection_abi arm = {
@@ -48,6 +53,9 @@ static const struct injection_abi arm = {
     .status = 16,
     .call_arguments = {0, 1, 2, 3},
     .calls = CALLS_ARM,
+    .trap = 0xef000000, /* svc #0 */
+    .thumb_trap = 0xdf00,
+    .must_confirm_call = true,
 };
 
 const struct injection_abi *injection_abi_for(const struct arch *arch)
@@ -114,19 +122,13 @@ static void forget_call(struct injected_registers *registers)
         set(registers, registers->abi->seen_call_number, UINT64_MAX);
 }
 
-/* A stop shows pc after the instruction on x86, and already wound back to it on ARM. */
 static bool find_instruction(const struct injected_registers *registers, struct memory *code,
                              uint64_t *address)
 {
     const struct injection_abi *abi = registers->abi;
     bool is_thumb = abi->status && (injected_register(registers, abi->status) & THUMB_STATE);
-    uint64_t wanted = abi == &x86_64    ? 0x050f
-                      : abi == &x86     ? 0x80cd
-                      : abi == &aarch64 ? 0xd4000001
-                      : is_thumb        ? 0xdf00
-                                        : 0xef000000;
-    uint64_t found;
-    *address = injected_register(registers, abi->pc) - (abi == &x86_64 || abi == &x86 ? 2 : 0);
+    uint64_t wanted = is_thumb ? abi->thumb_trap : abi->trap, found;
+    *address = injected_register(registers, abi->pc) - abi->pc_past_trap;
     return memory_read_word(code, *address, wanted > UINT16_MAX ? 4 : 2, &found) && found == wanted;
 }
 
@@ -148,7 +150,7 @@ bool injection_set_system_call(struct injected_registers *registers, struct memo
 void injection_confirm_call(const struct injection_abi *abi, pid_t tid, uint64_t number)
 {
     enum { SET_SYSTEM_CALL = 23 };
-    if (abi == &arm)
+    if (abi->must_confirm_call)
         ptrace((int)SET_SYSTEM_CALL, tid, NULL, (void *)(uintptr_t)number);
 }
 

@@ -16,6 +16,9 @@ struct injection_abi {
     uint8_t call_arguments[INJECTION_ARGUMENTS];
     bool pushes_arguments; /* A function takes its arguments on the stack. */
     enum call_abi calls;
+    uint32_t trap, thumb_trap; /* The instruction that makes a system call. */
+    uint8_t pc_past_trap;      /* At a stop. On ARM the kernel has already wound pc back. */
+    bool must_confirm_call;    /* The kernel has taken the call's number before the stop. */
 };
 
 struct injected_registers {
