@@ -18,6 +18,8 @@ from harness import BUILT, NOBODY, PROGRAMS, UNSPOOL, build, has_chain, record, 
 from managed_support import assert_possible_chains, is_whole_and_named, random_calls, sample_until
 from native import thread_states
 from policy import expect
+from scripting_support import threads_of
+from stepping import record_stepped
 
 NEWEST = 25
 SOURCES = PROGRAMS / "java"
@@ -246,6 +248,17 @@ def test_no_chain_is_impossible(java, engine, flags):
     profile = sample_until(lambda profile: profile.count("Graph.m0") > 500, process, engine)
     assert_possible_chains(profile, "Graph.", edges)
     expect(profile.share(is_whole_and_named) >= 0.995, profile)
+
+
+@pytest.mark.parametrize("flags", [[], MIXED], ids=["compiled", "mixed"])
+def test_no_instruction_gives_an_impossible_chain(java, flags):
+    edges = random_calls(seed=1)
+    process = java(compiled("Graph", graph_program(edges)), "Graph", flags=flags)
+    sample_until(lambda profile: profile.count("Graph.m0") > 500, process)
+    main = next(thread for thread in threads_of("-p", process.pid).values() if thread.get("full_name") == "main")
+    profile = record_stepped(process, thread=main["id"])
+    assert_possible_chains(profile, "Graph.", edges)
+    expect(profile.share(is_whole_and_named) >= 0.998, profile)
 
 
 @pytest.mark.sanitized

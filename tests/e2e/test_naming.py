@@ -12,6 +12,7 @@ import pytest
 from harness import PROGRAMS, UNSPOOL, Folded, build, has_chain, record, unspool, wait_until
 from native import is_sampling, plugins, shapes
 from policy import expect
+from stepping import record_stepped
 
 INLINE_CHAIN = ("plain", "local_function", "inlined_outer", "inlined_inner", "leaf")
 
@@ -116,8 +117,8 @@ def test_a_nameless_function_is_its_start_and_never_its_neighbour(tmp_path):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=lld", "-static"])
-def test_plt_entries_bear_the_name_of_what_they_call(flags):
-    profile = record("-r4999", "--", build("native/stubs.c", "-fno-builtin", flags), 0.3)
+def test_plt_entries_bear_the_name_of_what_they_call(flags, spawn):
+    profile = record_stepped(spawn(build("native/stubs.c", "-fno-builtin", flags), 600, ready=True))
     stubs = {stack[-2:] for stack in profile.stacks if re.search(r";calls_\w+;(stubs\+|.*@)", ";".join(stack))}
     assert ("calls_strlen", "strlen@plt") in stubs, profile
     assert stubs <= {("calls_strlen", "strlen@plt"), ("calls_labs", "labs@plt")}

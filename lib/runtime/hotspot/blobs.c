@@ -154,8 +154,8 @@ static enum blob_kind kind_of(const char *name)
     } kinds[] = {
         {"nmethod", BLOB_COMPILED},           {"native nmethod", BLOB_NATIVE_WRAPPER},
         {"Interpreter", BLOB_INTERPRETER},    {"vtable chunks", BLOB_DISPATCH},
-        {"InlineCacheBuffer", BLOB_DISPATCH}, {"* adapters", BLOB_ADAPTER},
-        {"*ontinuation*", BLOB_CONTINUATION},
+        {"InlineCacheBuffer", BLOB_DISPATCH}, {"I2C/C2I adapters", BLOB_ADAPTER},
+        {"* adapters", BLOB_METHOD_HANDLES},  {"*ontinuation*", BLOB_CONTINUATION},
     };
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (fnmatch(kinds[i].pattern, name, 0) == 0)

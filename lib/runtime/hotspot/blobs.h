@@ -13,9 +13,10 @@ enum blob_kind {
     BLOB_COMPILED,
     BLOB_NATIVE_WRAPPER, /* Calls a JNI function. */
     BLOB_INTERPRETER,
-    BLOB_DISPATCH,     /* Jumps on to a method, and has no frame. */
-    BLOB_ADAPTER,      /* Moves arguments between compiled and interpreted code. */
-    BLOB_CONTINUATION, /* Brings a virtual thread's frames back from the heap. */
+    BLOB_DISPATCH,       /* Jumps on to a method, and has no frame. */
+    BLOB_ADAPTER,        /* Moves arguments between compiled and interpreted code. */
+    BLOB_METHOD_HANDLES, /* The interpreter's entries to their intrinsics. */
+    BLOB_CONTINUATION,   /* Brings a virtual thread's frames back from the heap. */
 };
 
 /* A place in compiled code that has debug information: a PcDesc. */

@@ -5,6 +5,7 @@
 #include "runtime/hotspot/interpreter.h"
 
 enum { MAX_ANALYSES = 20000, STACK_ALIGNMENT = 16, MAX_STUB_FRAME = 4096, MAX_PUSHED = 32 };
+enum { MAX_ADAPTER_SIZE = 8192 };
 
 enum verdict {
     NO_CALLER,
@@ -180,11 +181,16 @@ static const struct frame_rule *analyse(struct java_code *code, const struct blo
         query.function_end = routine->end;
     } else if (!blob->name || blob->frame_size) {
         query.function_start = blob->name ? blob->code : blob->entry;
-        /* The way out of a prologue is long, and the way into it short. */
-        query.function_end = pc < blob->frame_complete ? blob->frame_complete : blob->end;
+        query.function_end = blob->end;
     }
+    /* The way out of a prologue is long, and the way into it short, and as a rule straight. */
+    struct code_query prologue = query;
+    prologue.function_end = blob->frame_complete;
+    prologue.checks_table = true;
+    bool is_in_prologue = !routine && query.function_end && pc < blob->frame_complete;
     rule = xcalloc(1, sizeof *rule);
-    if (!code->arch->arch->analyse(&query, rule))
+    if (!(is_in_prologue && code->arch->arch->analyse(&prologue, rule)) &&
+        !code->arch->arch->analyse(&query, rule))
         rule->kind = RULE_NONE;
     map_put_pointer(&code->analyses, key, rule);
     return rule;
@@ -255,22 +261,24 @@ static bool climb_from_nmethod(struct climb *climb)
            climb_from_body(climb);
 }
 
-/* It moves sp, having put the caller's in the register where the interpreter expects it. */
 static bool climb_from_adapter(struct climb *climb)
 {
     const struct java_arch *java = climb->code->arch;
-    uint64_t sp = register_value(climb->query, java->caller_sp_register);
-    bool has_sp = sp - climb->sp < MAX_STUB_FRAME;
-    /* It calls the VM to have its caller patched. */
-    if (climb->query->in_call)
-        return java->has_link_register ? try_frame_pointer(climb, GUESS)
-                                       : has_sp && try_no_frame(climb, sp, GUESS);
-    uint64_t held = register_value(climb->query, java->return_register);
+    const struct blob *blob = climb->blob;
+    struct memory *memory = &climb->code->vm.remote.memory;
+    uint8_t bytes[MAX_ADAPTER_SIZE];
+    size_t size = memory->read(memory, blob->code, bytes, (size_t)MIN(blob->end - blob->code, sizeof bytes));
     struct return_site site = frameless_site(java, climb->query, climb->sp);
-    return offer(climb, site, GUESS) ||
-           (has_sp && (offer(climb, with_own_fp(climb, held, sp), GUESS) ||
-                       offer(climb, with_own_fp(climb, site.pc, sp), GUESS))) ||
-           offer(climb, with_own_fp(climb, held, climb->sp), GUESS);
+    return java->leave_adapter(bytes, size, (size_t)(climb->query->registers->pc - blob->code), climb->query,
+                               &site) &&
+           offer(climb, site, GUESS);
+}
+
+/* They have no frame, but may lift the return address to take an argument from beneath it. */
+static bool climb_from_method_handles(struct climb *climb)
+{
+    uint64_t held = register_value(climb->query, climb->code->arch->return_register);
+    return try_no_frame(climb, climb->sp, GUESS) || offer(climb, with_own_fp(climb, held, climb->sp), GUESS);
 }
 
 static bool climb_from_stub(struct climb *climb)
@@ -311,6 +319,8 @@ static bool climb_from(struct climb *climb)
         return try_no_frame(climb, climb->sp, SURE);
     case BLOB_ADAPTER:
         return climb_from_adapter(climb);
+    case BLOB_METHOD_HANDLES:
+        return climb_from_method_handles(climb);
     default:
         return climb_from_stub(climb);
     }

@@ -1,7 +1,9 @@
 #include "runtime/hotspot/interpreter.h"
 
+#include <string.h>
+
 /* From the frame pointer, as in frame_x86.hpp and frame_aarch64.hpp. */
-enum { RETURN_SLOT = 8, CALLER_SP_SLOT = -8, METHOD_SLOT = -24 };
+enum { RETURN_SLOT = 8, CALLER_SP_SLOT = -8, LAST_SP_SLOT = -16, METHOD_SLOT = -24 };
 enum { ENTRY_SIZE = 1024, MAX_FRAME_SIZE = 1 << 20 };
 
 static bool read_slot(const struct own_step_query *query, uint64_t base, int offset, uint64_t *value)
@@ -31,12 +33,26 @@ static bool is_entering(struct java_code *code, const struct own_step_query *que
     return code->arch->is_entering(bytes, size, (size_t)(pc - codelet->start), query, caller);
 }
 
+/*
+ * A frame notes its sp for as long as it is in a call of Java code. Away from calls and returns, such a frame
+ * is that of some caller, with any number of compiled frames in between: the innermost one is already gone.
+ */
+static bool is_of_a_caller(struct java_code *code, const struct own_step_query *query, uint64_t fp)
+{
+    uint64_t last_sp = 0;
+    if (!read_slot(query, fp, LAST_SP_SLOT, &last_sp) || !last_sp)
+        return false;
+    const struct routine *codelet = routines_find(&code->routines, &code->vm, query->registers->pc);
+    return codelet && !strstr(codelet->name, "invoke") && !strstr(codelet->name, "entry point");
+}
+
 static bool read_built(struct java_code *code, const struct own_step_query *query,
                        struct interpreted_frame *frame)
 {
     const struct java_arch *java = code->arch;
     uint64_t fp = frame->caller.fp, depth = fp - register_value(query, java->arch->stack_pointer), saved = 0;
-    if (depth > MAX_FRAME_SIZE || !read_slot(query, fp, RETURN_SLOT, &frame->caller.pc) ||
+    if (depth > MAX_FRAME_SIZE || is_of_a_caller(code, query, fp) ||
+        !read_slot(query, fp, RETURN_SLOT, &frame->caller.pc) ||
         !read_slot(query, fp, 0, &frame->caller.fp) ||
         !read_slot(query, fp, CALLER_SP_SLOT, &frame->caller.sp))
         return false;

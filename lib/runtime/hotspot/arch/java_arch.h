@@ -35,6 +35,12 @@ struct java_arch {
                         struct return_site *caller);
     /* Likewise, whether one has given up its frame and is about to return. */
     bool (*is_leaving)(struct memory *code, const struct own_step_query *query, struct return_site *caller);
+    /*
+     * Corrects `caller`, which starts as at a function's first instruction, for a thread that is `at` bytes
+     * into these of an adapter between compiled and interpreted code. False where they are of no known form.
+     */
+    bool (*leave_adapter)(const uint8_t *adapter, size_t size, size_t at, const struct own_step_query *query,
+                          struct return_site *caller);
 };
 
 extern const struct java_arch java_x86_64, java_aarch64, java_aarch64_before_20;
