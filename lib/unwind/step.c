@@ -3,7 +3,7 @@
 #include "base/util.h"
 #include "unwind/handover.h"
 
-enum { MAX_LIBUNWIND_FAILURES = 3 };
+enum { MAX_LIBUNWIND_FAILURES = 3, MAX_UNCOUNTED_PUSHES = 4 };
 enum trust { GUESSED, STATED };
 
 static size_t read_noting_misses(struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -263,6 +263,33 @@ static bool step_without_tables(struct stepper *stepper, const struct cursor *fr
            is_borne_out(stepper, frame, caller);
 }
 
+/* For a table that has lost count of pushes, as glibc's for the 32-bit memcpy has after its computed jumps.
+ */
+static bool step_past_pushes(struct stepper *stepper, const struct cursor *frame, struct cursor *caller)
+{
+    const struct arch *arch = stepper->arch;
+    const struct frame_rule *stated = &frame->info->table_rule;
+    struct frame_rule rule = arch->entry_rule;
+    if (!rule.saved_count || frame->info->identity || stated->kind != RULE_OFFSETS ||
+        stated->cfa_register != arch->stack_pointer ||
+        stated->cfa_offset > MAX_UNCOUNTED_PUSHES * arch->word_size)
+        return false;
+    rule.lost = arch->callee_saved & ~REGISTER_BIT(arch->frame_pointer) & ~REGISTER_BIT(arch->stack_pointer);
+    stepper->source = SOURCE_SEARCH;
+    for (unsigned i = 0; i <= MAX_UNCOUNTED_PUSHES; i++, rule.cfa_offset += arch->word_size)
+        if (step_by_guess(stepper, frame, &rule, caller))
+            return call_edge_between(stepper->addresses, caller->info, frame->info) == EDGE_DIRECT;
+    return false;
+}
+
+/* Hand-written assembly does not always keep its table true. */
+static bool step_despite_table(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
+                               bool *is_root)
+{
+    return step_by_analysis(stepper, frame, caller, is_root) ||
+           (!*is_root && step_past_pushes(stepper, frame, caller));
+}
+
 static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame, struct cursor *caller,
                              bool *is_root)
 {
@@ -271,17 +298,16 @@ static bool step_by_any_rule(struct stepper *stepper, const struct cursor *frame
         if (step_without_tables(stepper, frame, caller, is_root))
             return true;
     } else if (step_by_rule(stepper, frame, &info->table_rule, STATED, caller)) {
-        /* Hand-written assembly does not always keep its table true. */
         struct cursor analysed;
         bool ignored;
         enum rule_source source = stepper->source;
-        if (caller->is_doubtful && step_by_analysis(stepper, frame, &analysed, &ignored))
+        if (caller->is_doubtful && step_despite_table(stepper, frame, &analysed, &ignored))
             *caller = analysed;
         else
             stepper->source = source;
         return true;
     } else if (!stepper->missing_address && !stepper->lacked_register &&
-               step_by_analysis(stepper, frame, caller, is_root)) {
+               step_despite_table(stepper, frame, caller, is_root)) {
         return true;
     }
     if (*is_root)

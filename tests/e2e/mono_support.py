@@ -189,4 +189,5 @@ def assert_faults_lead_back(profile, is_complete):
         frame = f"Demo.Workloads:{method}"
         led_back = profile.count(lambda stack: has_chain(stack, MAIN, "Demo.Workloads:Fault (int)", frame))
         assert led_back == profile.count(lambda stack: frame in stack and is_complete(stack))
-        expect(led_back > profile.total / 20, profile)
+        # On 32-bit x86 the divisor is tested, which costs much less than a fault.
+        expect(led_back > profile.total / (200 if method.startswith("Divide") else 20), profile)

@@ -1,4 +1,5 @@
 """What holds for every test: a deadline, no skips in CI, and a second run only for bad luck."""
+import inspect
 import os
 import signal
 
@@ -20,7 +21,8 @@ def expect(condition, description):
     assertion. Never use it for a crash, a wrong stack or harm to a target.
     """
     if not condition:
-        misses.append(str(description))
+        place = inspect.stack(0)[1]
+        misses.append(f"{os.path.basename(place.filename)}:{place.lineno}: {description}")
 
 
 def expire(*_):

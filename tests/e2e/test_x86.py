@@ -17,6 +17,7 @@ from mono_support import (MAIN, assert_faults_lead_back, check_against_printed_s
                           sample_until, workloads)
 from native import publish, thread_states
 from policy import expect
+from stepping import record_stepped
 from test_core import crash, frames, names, start_parked, threads_of
 from test_events import by_subject, watch
 from test_hangs import dump_of, plant
@@ -70,6 +71,18 @@ def test_callees_that_pop_thunks_stubs_and_both_signal_frames(engine, flags, spa
         assert not any(frame.endswith("_handler") for frame in stack) or has_chain(stack, "main", "raises"), stack
     expect(profile.whole_share() >= 0.995, profile)
     expect(all(profile.count(name) for name in ("make_pair", "pop_four", "plain_handler", "info_handler")), profile)
+
+
+@pytest.mark.parametrize("features", ["", "-Fast_Unaligned_Load", "-Fast_Unaligned_Load,-SSSE3"])
+def test_hand_written_routines_whose_tables_miscount(spawn, features):
+    """glibc picks its routines by the processor's features."""
+    target = spawn("env", f"GLIBC_TUNABLES=glibc.cpu.hwcaps={features}", build32("copies.c", "-fno-builtin"),
+                   ready=True)
+    profile = record_stepped(target)
+    assert profile.count(lambda stack: stack[-2] == "copies" and stack[-1].startswith("libc.so")), profile
+    for stack in profile.stacks:
+        assert stack[1] == "_start" and (stack[-1] == "main" or has_chain(stack, "main", "copies")), stack
+        assert len(set(stack[1:])) == len(stack) - 1, stack
 
 
 @pytest.mark.parametrize("shape, chain", [
