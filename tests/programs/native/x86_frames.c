@@ -7,7 +7,7 @@ struct pair {
     int first, second;
 };
 
-static volatile int sink;
+static volatile int sink, rounds = 200;
 
 FRAME void leaf(void)
 {
@@ -67,8 +67,12 @@ int main(void)
     sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = info_handler, .sa_flags = SA_SIGINFO}, NULL);
     say_ready();
     for (;;) {
-        calls_poppers();
-        raises(SIGUSR1);
-        raises(SIGUSR2);
+        /* A stop can take longer to arrive than one round lasts, and then lands in the next system call. */
+        for (int i = 0; i < rounds; i++)
+            calls_poppers();
+        for (int i = 0; i < rounds; i++) {
+            raises(SIGUSR1);
+            raises(SIGUSR2);
+        }
     }
 }
