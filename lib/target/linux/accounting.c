@@ -158,9 +158,13 @@ static void credit_brief_threads(struct linux_target *target, struct traced_proc
         credit(target, shared_account(target, traced, false), step);
 }
 
-static bool is_gone(const struct traced_process *traced)
+/* The kernel adds a child's time to its parent's a moment before it lets go of the child. */
+static bool is_reaped(const struct traced_process *traced)
 {
-    return traced->has_clock && !clock_read(traced->clock);
+    struct proc_stat stat;
+    uint64_t time = traced->has_clock ? clock_read(traced->clock) : UINT64_MAX;
+    return !time || (time != traced->surveyed_time &&
+                     (!linux_process_read_stat(&traced->process, &stat) || stat.state == 'X'));
 }
 
 static void credit_unseen_children(struct linux_target *target, struct traced_process *traced)
@@ -173,7 +177,7 @@ static void credit_unseen_children(struct linux_target *target, struct traced_pr
         return;
     /* One that we saw may have been added up before its end was noticed. */
     vector_for_each (other, &target->processes)
-        if ((*other)->parent == traced->process.process.pid && is_gone(*other))
+        if ((*other)->parent == traced->process.process.pid && is_reaped(*other))
             return;
     struct cpu_time step = advance(&accounts->reaped_credited, unseen);
     /* More than the machine had to give is from before the run, by a child that could not be followed. */
@@ -258,18 +262,26 @@ void account_charge(struct linux_target *target, struct thread *thread, enum cpu
     count_stack(target, thread, time, weight);
 }
 
+/* One standard error of the count; but a profile that shows unsampled time shows all of it. */
+static uint64_t noise_of(const struct linux_target *target)
+{
+    for (size_t cause = 0; cause < ARRAY_SIZE(target->statistics.unsampled); cause++)
+        if (target->statistics.unsampled[cause])
+            return 0;
+    uint64_t noise = 0;
+    while ((noise + 1) * (noise + 1) <= target->counted_weight)
+        noise += 1 + noise / 16;
+    return noise;
+}
+
 static void settle(struct linux_target *target, struct thread *thread, struct cpu_account *account,
                    enum unsampled_cause cause)
 {
     if (!account->user && !account->system && !account->set_aside)
         return;
-    /* One standard error of the count. */
-    uint64_t noise = 0;
-    while ((noise + 1) * (noise + 1) <= target->counted_weight)
-        noise += 1 + noise / 16;
     bool has_last_sample = account == &thread->account && account->payments && thread->may_repeat;
-    struct cpu_settlement rest =
-        cpu_account_settle(account, target->options.period, has_last_sample, noise, &target->carry);
+    struct cpu_settlement rest = cpu_account_settle(account, target->options.period, has_last_sample,
+                                                    noise_of(target), &target->carry);
     if (rest.last_sample)
         thread_observe(
             target, thread,

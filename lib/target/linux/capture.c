@@ -138,7 +138,8 @@ static void sample_runnable(struct linux_target *target, struct thread *thread)
     if (is_streaming ? account->system <= 0
                      : !cpu_account_can_pay(account, PLACE_EITHER, target->options.period))
         return;
-    if (!is_streaming)
+    /* Stops find a short call only now and then, so while they are behind they need every tick. */
+    if (!is_streaming || account->system > (int64_t)CPU_CLOCK_STEP)
         target->eventful_time = target->tick_time;
     if (!stop_prepare(target, thread))
         return;
