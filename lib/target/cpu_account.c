@@ -11,6 +11,7 @@ enum {
     PAYMENTS_PER_RESERVE = 4,
     MAX_INSTALMENTS = 4,
     OVERDUE_PERIODS = 32,
+    PERIODS_ON_THEIR_WAY = 2,
 };
 #define OVERDUE_TIME (250 * MILLISECOND)
 
@@ -18,6 +19,14 @@ void cpu_account_add(struct cpu_account *account, struct cpu_time used)
 {
     account->user += used.total - used.system;
     account->system += used.system;
+}
+
+int64_t cpu_account_mend_split(struct cpu_account *account, int64_t most, uint64_t period)
+{
+    int64_t moved = MAX(MIN(account->user - (int64_t)(PERIODS_ON_THEIR_WAY * period), most), 0);
+    account->user -= moved;
+    account->system += moved;
+    return moved;
 }
 
 int64_t cpu_account_balance(const struct cpu_account *account, enum cpu_place place)

@@ -31,6 +31,12 @@ struct cpu_account {
 };
 
 void cpu_account_add(struct cpu_account *account, struct cpu_time used);
+/*
+ * For an account whose user time a timer samples in full. What that leaves over is system time which the
+ * kernel's ticks missed, or else the hypervisor's. Takes it for the former, up to `most`, and returns how
+ * much that is.
+ */
+int64_t cpu_account_mend_split(struct cpu_account *account, int64_t most, uint64_t period);
 int64_t cpu_account_balance(const struct cpu_account *account, enum cpu_place place);
 
 /* Whether a sighting there would get a weight. */

@@ -48,7 +48,9 @@ def test_time_goes_to_the_code_that_used_it(public_path, workload, way):
     # A brief process's start and end count as its user time, of which its own code then gets a part.
     # Stops have the two further biases that docs/accuracy.md lists.
     allowance = 0.02 * (workload == "children") + 0.03 * (way == "ptrace" and workload in ("naps 6", "faults"))
-    expect_shares(*measure(way, public_path, workload), POINTS + allowance)
+    # The start and end of each process cost the same number of samples however long it runs.
+    seconds = max(SECONDS, 3) if " " in workload else SECONDS
+    expect_shares(*measure(way, public_path, workload, seconds), POINTS + allowance)
 
 
 @pytest.mark.alone
@@ -61,7 +63,7 @@ def test_a_pool_of_500_threads_that_take_turns(public_path, way):
 
 @pytest.mark.parametrize("way", ["root", "ptrace"])
 def test_programs_too_brief_to_be_sampled_are_counted(public_path, way):
-    profile, _ = measure(way, public_path, "programs", 0.8, 99)
+    profile, _ = measure(way, public_path, "programs", 2, 99)
     expect(re.search(r"\d\.\d% of the time \(\d+ ms\) is \[unsampled\].* briefly", profile.summary), profile.summary)
 
 

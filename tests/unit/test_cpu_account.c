@@ -46,6 +46,20 @@ TEST(calls_get_only_the_system_time_however_often_they_are_seen)
     assert_in_range(in_code, 9600 - 8, 9600 + 8);
 }
 
+TEST(what_a_timer_of_user_time_leaves_over_is_system_time_within_a_limit)
+{
+    struct cpu_account account = {0};
+    use(&account, 98, 2);
+    cpu_account_charge(&account, PLACE_USER, PERIOD, 90);
+    assert_int_equal(cpu_account_mend_split(&account, 4 * PERIOD, PERIOD), 4 * PERIOD);
+    /* Two samples may be on their way. */
+    assert_int_equal(cpu_account_mend_split(&account, 4 * PERIOD, PERIOD), 2 * PERIOD);
+    cpu_account_charge(&account, PLACE_USER, PERIOD, 2);
+    assert_int_equal(cpu_account_mend_split(&account, 4 * PERIOD, PERIOD), 0);
+    assert_int_equal(cpu_account_balance(&account, PLACE_KERNEL), 8 * PERIOD);
+    assert_int_equal(cpu_account_balance(&account, PLACE_USER), 0);
+}
+
 TEST(a_rare_burst_is_not_paid_for_the_long_one_before_it)
 {
     struct cpu_account account = {0};
@@ -135,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_busy_thread_gets_one_for_each_sighting_though_its_clock_lags),
         cmocka_unit_test(calls_get_only_the_system_time_however_often_they_are_seen),
+        cmocka_unit_test(what_a_timer_of_user_time_leaves_over_is_system_time_within_a_limit),
         cmocka_unit_test(a_rare_burst_is_not_paid_for_the_long_one_before_it),
         cmocka_unit_test(missed_sightings_are_made_up_for_within_the_limit),
         cmocka_unit_test(time_with_no_sighting_is_unsampled_and_not_the_next_ones),

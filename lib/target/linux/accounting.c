@@ -5,6 +5,7 @@
 
 enum { ESTABLISHED_PERIODS = 8, TRIES_PER_SYSTEM_PERIOD = 8, MAX_KERNEL_TRIES = 64, MAX_GENERATIONS = 64 };
 #define ESTABLISHED_TIME (20 * MILLISECOND)
+#define LONG_WAKING_TIME (50 * MICROSECOND)
 
 static bool is_established(const struct linux_target *target, uint64_t used)
 {
@@ -104,6 +105,19 @@ static void note_reaped(struct traced_process *traced, const struct proc_stat *s
     accounts->has_reaped = true;
 }
 
+/* On a busy machine a woken thread gets its core at a tick, so the rest of its call never meets one. */
+static int64_t find_missed_system_time(struct linux_target *target, struct thread *thread, int64_t reported)
+{
+    uint64_t arrivals =
+        thread->schedule.switches - MIN(thread->schedule.switches, thread->accounted_arrivals);
+    thread->accounted_arrivals = thread->schedule.switches;
+    if (!thread->has_own_account || thread->cause == UNSAMPLED_LATE || !perf_thread_is_streaming(thread) ||
+        perf_thread_needs_no_stop(target, thread))
+        return 0;
+    return cpu_account_mend_split(&thread->account, reported + (int64_t)(arrivals * LONG_WAKING_TIME),
+                                  target->options.period);
+}
+
 void account_for_thread(struct linux_target *target, struct thread *thread, uint64_t used)
 {
     uint64_t ticks = thread->stat.system_ticks - MIN(thread->stat.system_ticks, thread->system_ticks);
@@ -122,6 +136,7 @@ void account_for_thread(struct linux_target *target, struct thread *thread, uint
         return;
     credit(target, account_of(target, thread), time);
     uint64_t period = target->options.period;
+    time.system += find_missed_system_time(target, thread, time.system);
     uint64_t tries = ((uint64_t)time.system * TRIES_PER_SYSTEM_PERIOD + period - 1) / period;
     thread->kernel_tries = (unsigned)MIN(thread->kernel_tries + tries, (uint64_t)MAX_KERNEL_TRIES);
     if (thread->has_own_account)

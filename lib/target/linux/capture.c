@@ -138,8 +138,7 @@ static void sample_runnable(struct linux_target *target, struct thread *thread)
     if (is_streaming ? account->system <= 0
                      : !cpu_account_can_pay(account, PLACE_EITHER, target->options.period))
         return;
-    /* Stops find a short call only now and then, so while they are behind they need every tick. */
-    if (!is_streaming || account->system > (int64_t)CPU_CLOCK_STEP)
+    if (!is_streaming)
         target->eventful_time = target->tick_time;
     if (!stop_prepare(target, thread))
         return;

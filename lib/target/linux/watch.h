@@ -71,7 +71,7 @@ struct thread {
 
     /* In cpu mode; see accounting.h. */
     struct cpu_account account;
-    uint64_t watched_time, system_ticks;
+    uint64_t watched_time, system_ticks, accounted_arrivals;
     bool has_own_account;
     bool may_repeat; /* Its latest sample had a stack. */
     enum unsampled_cause cause;
