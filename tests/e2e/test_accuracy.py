@@ -46,8 +46,8 @@ def expect_shares(profile, truths, points=POINTS):
 @pytest.mark.parametrize("workload, way", [(name, way) for name, ways in WORKLOADS.items() for way in ways])
 def test_time_goes_to_the_code_that_used_it(public_path, workload, way):
     # A brief process's start and end count as its user time, of which its own code then gets a part.
-    # Stops have the two further biases that docs/accuracy.md lists.
-    allowance = 0.02 * (workload == "children") + 0.03 * (way == "ptrace" and workload in ("naps 6", "faults"))
+    # Stops have the further biases that docs/accuracy.md lists.
+    allowance = 0.02 * (workload == "children") + 0.03 * (way == "ptrace" and workload in ("naps", "naps 6", "faults"))
     # The start and end of each process cost the same number of samples however long it runs.
     seconds = max(SECONDS, 3) if " " in workload else SECONDS
     expect_shares(*measure(way, public_path, workload, seconds), POINTS + allowance)

@@ -13,6 +13,7 @@ import dotnet_support
 from dotnet_support import ENVIRONMENT, SCENES
 from harness import NOBODY, UNSPOOL, record, unspool, wait_until
 from policy import expect
+from stepping import record_stepped
 
 pytestmark = pytest.mark.parametrize("sdk", dotnet_support.VERSIONS, indirect=True)
 SOURCE = SCENES.read_text().split("\n")
@@ -182,7 +183,16 @@ def test_two_loops_in_one_method(start):
 @pytest.mark.parametrize("scene, tiered", [("Chains", "1"), ("Chains", "0"), ("Interrupted", "1")])
 def test_no_impossible_chain(start, engine, scene, tiered):
     process = start(scene, DOTNET_TieredCompilation=tiered)
-    profile = record(engine, "-p", process.pid, "-t", "work", "-r", 1999, "-d", 1)
+    check_chains(record(engine, "-p", process.pid, "-t", "work", "-r", 1999, "-d", 1), scene)
+
+
+def test_no_instruction_gives_an_impossible_chain(start):
+    process = start("Chains")
+    [work] = [number for number, thread in dump("-p", process.pid)[0].items() if thread["name"] == "work"]
+    check_chains(record_stepped(process, thread=work), "Chains")
+
+
+def check_chains(profile, scene):
     graph = dotnet_support.call_graph()
     for stack in profile.stacks:
         numbers = [int(match[1]) for frame in stack if (match := re.fullmatch(r"Scenes.Chains.M(\d+)\(long\)", frame))]

@@ -10,6 +10,7 @@ from harness import Folded, build, has_chain, record, wait_until
 from mono_support import (FIRST_SANITIZED, MSCORLIB, VERSIONS, dumped_threads, is_whole, runtime, sample_until,
                           shares_of_time)
 from policy import expect
+from stepping import record_stepped
 from tools import ALL_VERSIONS, cached_folder
 
 CALLEES = {
@@ -58,6 +59,11 @@ def test_every_chain_is_possible_and_native_frames_lie_between(spawn, version):
     burning = [stack for stack in profile.stacks if has_chain(methods_of(stack), "Cleanup", "Burn")]
     expect(any(stack[-1] == "Chains:Burn (int)" for stack in burning), burning)
     expect(profile.count(calls_back_through_libc), profile)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_no_instruction_of_the_same_program_compiled_gives_an_impossible_chain(spawn, version):
+    check_chains(record_stepped(spawn(runtime(version), chains(), "mix", ready=True)))
 
 
 @pytest.mark.parametrize("version", VERSIONS)

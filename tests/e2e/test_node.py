@@ -14,6 +14,7 @@ import tools
 from harness import NOBODY, PROGRAMS, UNSPOOL, build, record, unspool, wait_until
 from policy import expect
 from scripting_support import frame_names, impossible_calls, record_many, threads_of
+from stepping import record_stepped
 
 FOLDER = PROGRAMS / "node"
 VERSIONS = ["20", "26"] + ["22", "24", "25"] * tools.ALL_VERSIONS
@@ -138,6 +139,13 @@ def test_no_chain_is_impossible(node, flags, spawn):
                if not any(frame.startswith(("v ", "w ", "Builtin:DeoptimizationEntry")) for frame in stack)}
     flawed = {stack: count for stack, count in lasting.items() if "[truncated]" in stack or "[unknown]" in stack}
     expect(sum(flawed.values()) <= 0.005 * sum(lasting.values()), f"of {sum(lasting.values())}: {flawed}")
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-opt", "--no-maglev"]], ids=["all", "unoptimised"])
+def test_no_instruction_gives_an_impossible_chain(node, flags, spawn):
+    profile = record_stepped(spawn(node, *flags, FOLDER / "chains.js", 600, ready=True))
+    assert not impossible_calls(profile)
+    expect(profile.count(lambda stack: any(frame.startswith("x_p ") for frame in stack)), profile)
 
 
 def test_a_loop_that_moves_to_baseline_code_keeps_its_callers(node, spawn):

@@ -105,6 +105,16 @@ static void note_reaped(struct traced_process *traced, const struct proc_stat *s
     accounts->has_reaped = true;
 }
 
+/* The kernel counts what a stop costs as system time. It belongs to all of the thread's code alike. */
+static int64_t take_cost_of_stops(struct thread *thread, int64_t reported)
+{
+    uint64_t ticks = thread->stat.user_ticks + thread->stat.system_ticks;
+    uint64_t cost = MIN(thread->cost_of_stops, (uint64_t)reported);
+    /* Ticks may meet less of it than we think, and later calls must not pay for that. */
+    thread->cost_of_stops = MIN(thread->cost_of_stops - cost, 2 * CPU_CLOCK_STEP);
+    return ticks ? (int64_t)((double)cost * (double)thread->stat.user_ticks / (double)ticks) : 0;
+}
+
 /* On a busy machine a woken thread gets its core at a tick, so the rest of its call never meets one. */
 static int64_t find_missed_system_time(struct linux_target *target, struct thread *thread, int64_t reported)
 {
@@ -134,6 +144,7 @@ void account_for_thread(struct linux_target *target, struct thread *thread, uint
     add_time(&thread->traced->accounts.claimed, time);
     if (!thread->is_wanted)
         return;
+    time.system -= take_cost_of_stops(thread, time.system);
     credit(target, account_of(target, thread), time);
     uint64_t period = target->options.period;
     time.system += find_missed_system_time(target, thread, time.system);

@@ -8,7 +8,7 @@
 #include "target/linux/ptrace/guard.h"
 #include "target/linux/thread.h"
 
-enum { STALE_RETRIES = 3 };
+enum { STALE_RETRIES = 3, DELAYS_IN_AVERAGE = 16 };
 /* A thread that is on a core stops sooner than this. */
 #define PROMPT_STOP_TIME (200 * MICROSECOND)
 /* Another sampler lets go long before. */
@@ -37,6 +37,15 @@ bool stop_prepare(struct linux_target *target, struct thread *thread)
     thread->needs_snapshot =
         target->options.listener->needs_snapshot(target->options.listener, &thread->base);
     return true;
+}
+
+/* A thread works on a stop for about as long as the stop takes, unless it has a call or a fault to finish. */
+static void note_cost(struct linux_target *target, struct thread *thread, const struct stop *stop,
+                      uint64_t delay)
+{
+    if (stop->was_prompt && stop->thread.call.number == NO_CALL && !thread->new_faults)
+        target->stop_delay = (target->stop_delay * (DELAYS_IN_AVERAGE - 1) + delay) / DELAYS_IN_AVERAGE;
+    thread->cost_of_stops += target->stop_delay;
 }
 
 static bool stop_and_copy(struct linux_target *target, struct thread *thread, struct stop *stop,
@@ -76,6 +85,7 @@ static bool stop_and_copy(struct linux_target *target, struct thread *thread, st
 
     stop->copy_time = hold.end - stop->time;
     listener->paused(listener, hold.end - (was_soon ? hold.start : stop->time));
+    note_cost(target, thread, stop, stop->time - hold.start);
     thread->traced->refused_since = 0;
     core_state_note_stop(target, thread, stop->was_prompt);
     guard_note_stop(target, thread, &stop->thread, &hold);

@@ -72,6 +72,7 @@ struct thread {
     /* In cpu mode; see accounting.h. */
     struct cpu_account account;
     uint64_t watched_time, system_ticks, accounted_arrivals;
+    uint64_t cost_of_stops; /* That is yet to show in its system time. */
     bool has_own_account;
     bool may_repeat; /* Its latest sample had a stack. */
     enum unsampled_cause cause;
@@ -182,6 +183,7 @@ struct linux_target {
     uint64_t grid_time, ticks_due; /* Wall time is counted in whole periods from the start. */
     uint64_t eventful_time;        /* When a tick last met a new thread, or took a sample itself. */
     uint64_t next_wait_time;       /* Until then, no thread is stopped that must first get a core. */
+    uint64_t stop_delay;           /* How long a thread that runs its own code usually takes to stop. */
     int64_t waiting_balance;       /* The most that such a thread is owed. */
     uint64_t counted_weight;
     int64_t carry;     /* For cpu_account_settle. */

@@ -1,6 +1,7 @@
 /*
- * stepper THREAD STEPS: single-steps a thread, and leaves its process stopped. Each processor takes timer
- * interrupts at only some instructions; in a thread that is stepped, all are equally likely to be sampled.
+ * stepper THREAD STEPS: single-steps a thread, and leaves its process stopped; with -1, for ever. Each
+ * processor takes timer interrupts at only some instructions; in a thread that is stepped, all are equally
+ * likely to be sampled.
  */
 #include <errno.h>
 #include <sched.h>
