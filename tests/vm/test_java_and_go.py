@@ -64,7 +64,6 @@ def test_java_has_no_impossible_chain(guest):
     main = sorted(map(int, guest.shell(f"ls /proc/{process.pid}/task").stdout.split()))[1]
     stepper = guest.start(f"sh -c 'echo ready; exec {guest.build('../../programs/native/stepper.c').path} {main} -1'")
     profile = guest.record(f"--engine=perf -r 999 -d 2 -p {process.pid} -t {main}", samples=5000)
-    print({s[-4:]:n for s,n in profile.stacks.items() if "[truncated]" in s}, profile.count(lambda s: "adapt" in s[-1])) #DBG
     guest.shell(f"kill -0 {stepper.pid}")
     assert_possible_chains(profile, "Graph.", edges)
     guest.assert_whole(profile)
