@@ -125,10 +125,16 @@ def test_names_are_those_of_the_perf_map(node, spawn):
         name for name, ours in zip(mapped, read, strict=True) if ours.isascii()]
 
 
+def start_chains(spawn, node, *flags):
+    """Node 24 does not record what Maglev inlines."""
+    flags += ("--no-maglev-inlining",) * ("node-24" in str(node))
+    return spawn(node, *flags, FOLDER / "chains.js", 600, ready=True)
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("flags", [[], ["--no-opt", "--no-maglev", "--always-sparkplug"]], ids=["all", "baseline"])
 def test_no_chain_is_impossible(node, flags, spawn):
-    target = spawn(node, "--max-semi-space-size=1", *flags, FOLDER / "chains.js", 600, ready=True)
+    target = start_chains(spawn, node, "--max-semi-space-size=1", *flags)
     profile = record_many(target, "-r", 3000, "-t", "main")
     assert not impossible_calls(profile)
     for name in ("x_p", "x_q", "y_each_leaf"):
@@ -143,7 +149,7 @@ def test_no_chain_is_impossible(node, flags, spawn):
 
 @pytest.mark.parametrize("flags", [[], ["--no-opt", "--no-maglev"]], ids=["all", "unoptimised"])
 def test_no_instruction_gives_an_impossible_chain(node, flags, spawn):
-    profile = record_stepped(spawn(node, *flags, FOLDER / "chains.js", 600, ready=True))
+    profile = record_stepped(start_chains(spawn, node, *flags))
     assert not impossible_calls(profile)
     expect(profile.count(lambda stack: any(frame.startswith("x_p ") for frame in stack)), profile)
 
@@ -172,6 +178,12 @@ def test_discarded_code_keeps_its_inlined_calls(node, spawn):
 
 def test_discarded_maglev_code_keeps_them_too(newest, spawn):
     assert under_discarded_code(newest, spawn, "Maglev") == [("inlined", 15), ("outer", 20)]
+
+
+if tools.ALL_VERSIONS:
+    def test_inlined_calls_that_are_not_recorded_get_a_warning(spawn):
+        target = spawn(from_conda("24"), "--allow-natives-syntax", FOLDER / "discarded.js", "Maglev", ready=True)
+        assert "does not record where its Maglev compiler inlines" in unspool("dump", "-p", target.pid).stderr
 
 
 def cpu_profile_shares(path):

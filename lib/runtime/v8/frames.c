@@ -133,6 +133,10 @@ static enum expansion expand_optimized(const struct v8 *v8, const struct walk *w
 {
     const struct unwound_frame *frame = &walk->frames.items[index];
     uint64_t offset = frame->pc - code->start;
+    if (code->inlinings.count && !code->positions.count)
+        warnings_add(v8->context->options.warnings,
+                     "this Node does not record where its Maglev compiler inlines "
+                     "functions, so those count as their callers; --no-maglev-inlining keeps them apart");
     if (!frame->in_call || offset < code->exits) {
         v8_code_frames(code, offset - frame->in_call, frames);
         return EXPANSION_FIXED;
