@@ -157,6 +157,22 @@ static void translate_other(csh handle, const cs_insn *insn, int word, struct in
         instruction_add(instruction, EFFECT_SPOIL, 0, base_register(x86, first, word), first->mem.disp);
 }
 
+/*
+ * V8 drops a varying number of arguments as it returns: pop R; lea rsp, [rsp + N * 8]; push R; ret. As with
+ * `ret N`, a rule for the frame can leave that out.
+ */
+static bool drops_arguments(struct memory *code, const cs_insn *insn)
+{
+    enum { HIGH_REGISTER = 0x41, PUSH = 0x50, REGISTER_MASK = 7, RET = 0xc3 };
+    const x86_op_mem *sum = &insn->detail->x86.operands[1].mem;
+    uint8_t after[3];
+    if (sum->base != X86_REG_RSP || sum->index == X86_REG_INVALID ||
+        !memory_read(code, insn->address + insn->size, after, sizeof after))
+        return false;
+    const uint8_t *push = after + (after[0] == HIGH_REGISTER);
+    return (push[0] & ~REGISTER_MASK) == PUSH && push[1] == RET;
+}
+
 /* False where the instruction only overwrites what capstone says that it does. */
 static bool translate(struct memory *code, const cs_insn *insn, int word, struct instruction *instruction)
 {
@@ -187,6 +203,8 @@ static bool translate(struct memory *code, const cs_insn *insn, int word, struct
     case X86_INS_MOVABS:
         return translate_move(x86, word, instruction);
     case X86_INS_LEA:
+        if (first == X86_RSP && drops_arguments(code, insn))
+            return true;
         if (first == NO_REGISTER || base_register(x86, &x86->operands[1], word) == NO_REGISTER)
             return false;
         instruction_add(instruction, EFFECT_MOVE, first, base_register(x86, &x86->operands[1], word),

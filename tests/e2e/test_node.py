@@ -144,7 +144,8 @@ def test_no_chain_is_impossible(node, flags, spawn):
     lasting = {stack: count for stack, count in profile.stacks.items()
                if not any(frame.startswith(("v ", "w ", "Builtin:DeoptimizationEntry")) for frame in stack)}
     flawed = {stack: count for stack, count in lasting.items() if "[truncated]" in stack or "[unknown]" in stack}
-    expect(sum(flawed.values()) <= 0.005 * sum(lasting.values()), f"of {sum(lasting.values())}: {flawed}")
+    expect(sum(flawed.values()) <= 0.005 * sum(lasting.values()),
+           [(stack[-3:], count) for stack, count in flawed.items()])
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-opt", "--no-maglev"]], ids=["all", "unoptimised"])
@@ -152,6 +153,10 @@ def test_no_instruction_gives_an_impossible_chain(node, flags, spawn):
     profile = record_stepped(start_chains(spawn, node, *flags))
     assert not impossible_calls(profile)
     expect(profile.count(lambda stack: any(frame.startswith("x_p ") for frame in stack)), profile)
+    # Only `y` runs a generator, so no frame of it may be skipped.
+    for stack in profile.stacks:
+        if "Builtin:GeneratorPrototypeNext" in stack and any(frame.startswith("main ") for frame in stack):
+            assert stack[stack.index("Builtin:GeneratorPrototypeNext") - 1].split()[0] in ("y", "[unknown]"), stack
 
 
 def test_a_loop_that_moves_to_baseline_code_keeps_its_callers(node, spawn):

@@ -65,6 +65,9 @@ static enum v8_builtin_kind kind_of(const char *name)
         return V8_BUILTIN_HANDLER;
     if (starts_with(name, "Builtin:InterpreterEntryTrampoline"))
         return V8_BUILTIN_INTERPRETER;
+    if (starts_with(name, "Builtin:Call") || starts_with(name, "Builtin:Construct") ||
+        strcmp(name, "Builtin:ResumeGeneratorTrampoline") == 0)
+        return V8_BUILTIN_FORWARDER;
     if (strcmp(name, "Builtin:BaselineOutOfLinePrologue") == 0)
         return V8_BUILTIN_BASELINE_ENTRY;
     if (strcmp(name, "Builtin:InterpreterOnStackReplacement_ToBaseline") == 0)

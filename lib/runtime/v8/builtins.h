@@ -15,6 +15,7 @@ enum v8_builtin_kind {
     V8_BUILTIN_UNNAMED,
     V8_BUILTIN_INTERPRETER, /* Builds an interpreted function's frame, and calls the first handler. */
     V8_BUILTIN_HANDLER,     /* Runs one bytecode, and jumps to the next one's handler. */
+    V8_BUILTIN_FORWARDER,   /* Rearranges the arguments of a call, and jumps on. */
     V8_BUILTIN_BASELINE_ENTRY,
     V8_BUILTIN_BASELINE_SWITCH, /* Hands an interpreted frame over to baseline code. */
     V8_BUILTIN_DEOPTIMIZER,

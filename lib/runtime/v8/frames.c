@@ -98,6 +98,10 @@ static enum expansion expand_builtin(struct v8 *v8, const struct sampled_thread 
         return EXPANSION_FIXED;
     }
     expand_slots(v8, thread, index, kind == V8_BUILTIN_INTERPRETER || kind == V8_BUILTIN_HANDLER, frames);
+    /* While it moves its return address, the frame pointer leads past its caller. */
+    if (kind == V8_BUILTIN_FORWARDER && !frames->count && is_javascript(v8, thread, index) &&
+        thread->walk->frames.items[index].rule_source == SOURCE_FRAME_POINTER)
+        vector_push(frames, v8_frame_at(NULL, V8_NO_POSITION));
     if (!frames->count || !may_be_interpreter)
         vector_push(frames, {.name = NULL});
     return EXPANSION_FOR_THIS_SAMPLE;

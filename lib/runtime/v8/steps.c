@@ -4,7 +4,33 @@
  */
 #include "runtime/v8/v8.h"
 
-enum { MAX_SAVED_BY_DEOPTIMIZER = 1024 };
+#include "arch/analysis/code_reader.h"
+
+enum { MAX_SAVED_BY_DEOPTIMIZER = 1024, MAX_OPTIMIZED_ENTRY_SIZE = 96 };
+
+/* On x86-64 a forwarder pops its return address, pushes any number of arguments, and pushes it again. */
+static bool find_lifted_return(const struct arch *arch, const struct code_query *query, uint64_t start,
+                               struct frame_rule *rule)
+{
+    CLEANUP(code_reader_deinit) struct code_reader reader = code_reader_over(arch->instructions, query->code);
+    unsigned holder = arch->frame_pointer; /* Stands for none, and ends a frame's own pops. */
+    for (uint64_t at = start; at < query->pc;) {
+        const struct instruction *instruction = code_reader_at(&reader, at, 0);
+        if (!instruction)
+            return false;
+        at += instruction->size;
+        const struct effect *effect = &instruction->effects[0];
+        if (!(instruction_written_registers(instruction) & REGISTER_BIT(arch->stack_pointer)))
+            continue;
+        if (effect->kind == EFFECT_LOAD && instruction->flow == FLOW_NEXT)
+            holder = effect->reg;
+        else if (effect->kind == EFFECT_STORE && effect->reg == holder)
+            holder = arch->frame_pointer;
+    }
+    *rule = (struct frame_rule){
+        .kind = RULE_OFFSETS, .cfa_register = arch->stack_pointer, .return_register = (uint8_t)holder};
+    return holder != arch->frame_pointer;
+}
 
 bool v8_find_rule(struct runtime *runtime, const struct region *region, const struct managed_code *code,
                   const struct code_query *query, struct frame_rule *rule)
@@ -13,10 +39,21 @@ bool v8_find_rule(struct runtime *runtime, const struct region *region, const st
     struct v8 *v8 = v8_of(runtime);
     const struct v8_builtin *builtin = v8_builtin_of(v8, code->identity);
     const struct v8_code *generated = v8_codes_get(&v8->codes, code->identity);
+    if (builtin && builtin->kind == V8_BUILTIN_FORWARDER)
+        return !query->is_return_address && v8->process->arch->entry_rule.saved_count &&
+               find_lifted_return(v8->process->arch, query, code->start, rule);
     /* A handler with no frame of its own then stands for the interpreter's too, and is expanded so. */
     bool is_in_frame = builtin
                            ? builtin->kind == V8_BUILTIN_HANDLER || builtin->kind == V8_BUILTIN_BASELINE_ENTRY
                            : generated && generated->kind == V8_CODE_BASELINE;
+    /* Analysis fails where no return is near, and then the frame is whole. A dead slot may be on top of it.
+     */
+    if (generated && generated->kind == V8_CODE_OPTIMIZED && !query->is_return_address &&
+        query->pc - code->start > MAX_OPTIMIZED_ENTRY_SIZE) {
+        if (v8->process->arch->analyse(query, rule))
+            return true;
+        is_in_frame = true;
+    }
     struct frame_rule layouts[ARCH_MAX_FRAME_LAYOUTS];
     if (!is_in_frame || !v8->process->arch->frame_layouts(query->pc, layouts))
         return false;
