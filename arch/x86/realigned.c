@@ -1,8 +1,7 @@
 /*
  * gcc's main aligns its stack, and keeps its caller's sp in a slot:
  *     lea ecx, [esp + 4]; and esp, -16; push [ecx - 4]; push ebp; mov ebp, esp; push ...; push ecx
- * Other instructions may come in between. Code analysis learns that from the epilogue, which a main loop does
- * not have.
+ * with other instructions in between. Code analysis learns that from the epilogue, which a main loop lacks.
  */
 #include <string.h>
 

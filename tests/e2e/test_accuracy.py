@@ -67,6 +67,12 @@ def test_programs_too_brief_to_be_sampled_are_counted(public_path, way):
     expect(re.search(r"\d\.\d% of the time \(\d+ ms\) is \[unsampled\].* briefly", profile.summary), profile.summary)
 
 
+def test_a_child_that_was_seen_is_not_counted_again_with_its_parent(public_path):
+    profile, _ = measure("ptrace", public_path, "jobs 3", 4)
+    used = int(re.search(r"used .* of (\d+)", profile.summary)[1]) / 1e6
+    expect(profile.total + profile.unsampled < (used + 0.02) * RATE, (profile.total, profile.unsampled, used))
+
+
 @pytest.mark.alone
 def test_work_in_step_with_the_rate(engine):
     profile = record(engine, "-r100", "--", build("native/split.c"), "beat", 3, 1)

@@ -79,7 +79,7 @@ def test_every_source_gives_the_names_and_the_stack_that_mono_does(spawn, versio
 def test_real_programs_have_whole_stacks_with_the_names_of_monos_own_map(tmp_path, version, name):
     command = [runtime(version), "--jitmap", *real_programs(tmp_path)[name]]
     script = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
-    profile, in_main = record_while_in_main("--mono", "read", "-r", 499, "--", *script, *command, cwd=tmp_path,
+    profile, in_main = record_while_in_main("--mono", "read", "-r", 999, "--", *script, *command, cwd=tmp_path,
                                             status=None, env=with_debians_libraries())
     listed = take_map((tmp_path / "pid").read_text().strip())
     expect(in_main.total > max(100, profile.total * 0.7), f"{in_main.total} of {profile.total} samples in Main")

@@ -124,6 +124,16 @@ static void walk(struct java_code *code, uint64_t pc)
     }
 }
 
+/* Takes the input itself for the instructions of an adapter, and for those that leave the interpreter. */
+static void read_as_code(struct java_code *code, const uint8_t *data, size_t size)
+{
+    struct registers registers = {.pc = size / 2};
+    struct own_step_query query = {.registers = &registers, .stack = &code->vm.process->memory};
+    code->arch->leave_adapter(data, size, data[size - 1], &query, &(struct return_site){0});
+    memcpy(heap, data, MIN(size, (size_t)SIZE));
+    code->arch->is_leaving(query.stack, &query, &(struct return_site){0});
+}
+
 static bool list_mappings(struct process *process, mapping_vector *mappings)
 {
     (void)process, (void)mappings;
@@ -158,6 +168,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     java_thread_name(&threads, &code.vm, THREAD_ID, &name);
     if (java_thread_wait(&threads, &code.vm, THREAD_ID, &wait))
         java_lock_owner(&threads, &code.vm, &wait);
+    read_as_code(&code, data, size);
     java_threads_deinit(&threads);
     space_destroy(code.space);
     java_code_deinit(&code);

@@ -9,8 +9,7 @@ struct java_method {
     uint64_t bytecode;
     uint32_t bytecode_size; /* 0 for a native method. */
     uint64_t read_at;
-    uint64_t
-        alive_at; /* The sample that it was read for. A freed method can be read until it is overwritten. */
+    uint64_t alive_at;      /* The sample that it was read for: a freed method stays readable for a while. */
     uint64_t first_seen_at; /* When this address first had this name. */
     size_t table_size;
     uint8_t line_table[];

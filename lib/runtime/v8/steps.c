@@ -46,8 +46,7 @@ bool v8_find_rule(struct runtime *runtime, const struct region *region, const st
     bool is_in_frame = builtin
                            ? builtin->kind == V8_BUILTIN_HANDLER || builtin->kind == V8_BUILTIN_BASELINE_ENTRY
                            : generated && generated->kind == V8_CODE_BASELINE;
-    /* Analysis fails where no return is near, and then the frame is whole. A dead slot may be on top of it.
-     */
+    /* Analysis fails where no return is near. The frame is then whole, and may end in a dead slot. */
     if (generated && generated->kind == V8_CODE_OPTIMIZED && !query->is_return_address &&
         query->pc - code->start > MAX_OPTIMIZED_ENTRY_SIZE) {
         if (v8->process->arch->analyse(query, rule))

@@ -121,8 +121,8 @@ static bool leave_adapter(const uint8_t *adapter, size_t size, size_t at, const 
     static const char old_hand_over[] = "\x58\x4c\x8b\xec";           /* pop rax; mov r13, rsp */
     static const char old_store[] = "\x48\x89\x04\x24";               /* mov [rsp], rax */
     static const char hand_over[] = "\x4c\x8d\x6c\x24\x08";           /* lea r13, [rsp + 8] */
-    static const char short_room[] = "\x58\x48\x83\xec",
-                      long_room[] = "\x58\x48\x81\xec"; /* pop rax; sub rsp, N */
+    static const char short_room[] = "\x58\x48\x83\xec";              /* pop rax; sub rsp, N */
+    static const char long_room[] = "\x58\x48\x81\xec";
     enum { SHORT_ROOM_SIZE = 5, LONG_ROOM_SIZE = 8 };
     uint64_t held = register_value(query, X86_RAX), kept_sp = register_value(query, X86_R13);
     size_t turn = find_bytes(adapter, size, jump_to_compiled);
