@@ -87,7 +87,9 @@ def test_forced_methods(method):
     profile = record("-r999", f"--unwind={method}", "--", shapes("-O0"), "deep", 0.15, 3)
     chain = ("main", "deep", "recurse", "recurse", "recurse", "leaf")
     expect(profile.share(lambda stack: has_chain(stack, *chain)) > 0.8, profile)
-    expect(method == "fp" or profile.whole_share() > 0.95, profile)
+    # libunwind fails in the vDSO, whose share depends on the machine.
+    cut = profile.share(lambda stack: "[truncated]" in stack and stack[-1] != "clock_gettime")
+    expect(method == "fp" or cut < 0.05, profile)
 
 
 @pytest.mark.sanitized
