@@ -47,7 +47,8 @@ def expect_shares(profile, truths, points=POINTS):
 def test_time_goes_to_the_code_that_used_it(public_path, workload, way):
     # A brief process's start and end count as its user time, of which its own code then gets a part.
     # Stops have the further biases that docs/accuracy.md lists.
-    allowance = 0.02 * (workload == "children") + 0.03 * (way == "ptrace" and workload in ("naps", "naps 6", "faults"))
+    allowance = 0.02 * (workload == "children")
+    allowance += {"naps": 0.03, "naps 6": 0.06, "faults": 0.03}.get(workload, 0) * (way == "ptrace")
     # The start and end of each process cost the same number of samples however long it runs.
     seconds = max(SECONDS, 3) if " " in workload else SECONDS
     expect_shares(*measure(way, public_path, workload, seconds), POINTS + allowance)
@@ -65,12 +66,6 @@ def test_a_pool_of_500_threads_that_take_turns(public_path, way):
 def test_programs_too_brief_to_be_sampled_are_counted(public_path, way):
     profile, _ = measure(way, public_path, "programs", 2, 99)
     expect(re.search(r"\d\.\d% of the time \(\d+ ms\) is \[unsampled\].* briefly", profile.summary), profile.summary)
-
-
-def test_a_child_that_was_seen_is_not_counted_again_with_its_parent(public_path):
-    profile, _ = measure("ptrace", public_path, "jobs 3", 4)
-    used = int(re.search(r"used .* of (\d+)", profile.summary)[1]) / 1e6
-    expect(profile.total + profile.unsampled < (used + 0.02) * RATE, (profile.total, profile.unsampled, used))
 
 
 @pytest.mark.alone

@@ -58,7 +58,7 @@ static bool adopt(struct linux_target *target, int32_t pid)
         return false;
     /* A child that we trace is a copy made for --mono pmip. */
     if (pid == getpid() || pid != status.tgid || stat.is_kernel_thread || stat.state == 'Z' ||
-        status.tracer == syscall(SYS_gettid))
+        stat.state == 'X' || status.tracer == syscall(SYS_gettid))
         return true;
     if (chooses_by_itself(target) && try_to_read(pid) == EPERM) {
         struct discovery *discovery = &target->discovery;

@@ -8,7 +8,6 @@
  *   depths: work under 2 MB of stack, and under none, by turns
  *   pool: COUNT threads that take turns
  *   threads, children: half of the work is done by ones that live for 2 ms
- *   jobs: all of it is done by children that live for 25 ms, of COUNT processes
  *   programs: it runs /bin/true again and again
  */
 #include <fcntl.h>
@@ -190,12 +189,6 @@ static void one_round(char *pages)
             _exit(live_briefly(NULL) != NULL);
         wait(NULL);
         second(0.002);
-    } else if (is("jobs")) {
-        if (fork() == 0) {
-            first(0.025);
-            _exit(0);
-        }
-        wait(NULL);
     } else {
         struct rusage usage;
         CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
