@@ -204,13 +204,13 @@ def test_boehms_collector_changes_no_name(spawn, version, source):
 
 
 def test_a_program_that_exits_at_once_has_its_names(engine):
-    def sees_main():
-        profile = record(engine, "-r", 999, "-t", "main", "--", "mono", workloads(), "names", 0)
+    def sees_main(seconds):
+        profile = record(engine, "-r", 999, "-t", "main", "--", "mono", workloads(), "names", seconds)
         assert not profile.count(lambda stack: "[unknown]" in stack and "mono_jit_exec" in stack), profile
         return profile.count(MAIN)
 
-    # On a busy machine a run may end before it is sampled.
-    assert any(sees_main() for _ in range(20))
+    # The first walk reads Mono's files, and on a quick machine Main is over by then.
+    assert any(sees_main(milliseconds / 1000) for milliseconds in range(0, 200, 4))
 
 
 def test_dump_shows_a_sleeping_threads_managed_frames(spawn):
