@@ -207,10 +207,13 @@ def check_chains(profile, scene):
 
 @pytest.mark.sanitized
 def test_freed_code_never_takes_anothers_name(start, engine):
-    profile = record(engine, "-p", start("Churn").pid, "-t", "work", "-r", 1999, "-d", 1.5)
-    pairs = set(re.findall(r"Call(\d)\(\);\(dynamic\) Made_(\d)", "\n".join(map(";".join, profile.stacks))))
+    """The first samples of a run are read latest, so there are many short runs too."""
+    process = start("Churn")
+    stacks = [";".join(stack) for seconds in [1.5] + [0.1] * 15
+              for stack in record(engine, "-p", process.pid, "-t", "work", "-r", 1999, "-d", seconds).stacks]
+    pairs = set(re.findall(r"Call(\d)\(\);\(dynamic\) Made_(\d)", "\n".join(stacks)))
     assert all(caller == made for caller, made in pairs), pairs
-    expect(pairs, profile)
+    expect(pairs, "no sample has a dynamic method")
 
 
 def test_a_null_dereference_keeps_its_callers(start, engine):

@@ -160,8 +160,8 @@ def test_libraries_that_take_turns_at_one_address(engine, duration):
         right = profile.share(lambda stack: has_chain(stack, f"call_{own}", f"work_{own}", f"hidden_{own}"))
         wrong = profile.share(lambda stack: f"call_{own}" in stack and f"hidden_{other}" in stack)
         # Two swaps between a stop and its walk go unnoticed until the first swap has been seen.
-        assert right and (not wrong if duration > 0.01 else wrong < 0.03), profile
-        expect(right > 0.2 or duration < 0.01, profile)
+        assert not wrong if duration > 0.01 else wrong < 0.03, profile
+        expect(right > (0.2 if duration > 0.01 else 0), profile)
 
 
 @pytest.mark.sanitized

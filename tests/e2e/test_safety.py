@@ -309,8 +309,8 @@ def test_job_control_and_terminal_input(spawn, engine, tmp_path):
 def test_storms(engine, mode, kind):
     profile = record(engine, mode, "-r4999", "--", build("native/storm.c"), kind, 0.4, status=42, timeout=30)
     # A program that lasts half a millisecond is often gone before its stack can be walked.
-    assert profile.total + profile.unsampled and {stack[0] for stack in profile.stacks} <= {"storm"}
-    expect(profile.total > 20 or kind.startswith("exec"), profile.summary)
+    assert {stack[0] for stack in profile.stacks} <= {"storm"}
+    expect(profile.total + profile.unsampled if kind.startswith("exec") else profile.total > 20, profile.summary)
 
 
 @pytest.mark.sanitized

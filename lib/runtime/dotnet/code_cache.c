@@ -9,6 +9,8 @@
 enum { MAX_ADDRESSES = 200000, MAX_FUNCTIONS = 100000 };
 /* A dynamic method's finalizer only makes another object, whose finalizer frees the code. */
 enum { COLLECTIONS_TO_FREE_DYNAMIC = 2 };
+/* Code that is made again and again comes back to one address under one name, as if it had never left. */
+enum { CONFIRMATIONS_OF_LASTING_CODE = 16 };
 
 void clr_code_cache_deinit(struct code_cache *cache)
 {
@@ -116,8 +118,10 @@ uint64_t clr_code_cache_find(struct code_cache *cache, struct clr *clr, const st
     uint32_t then = clr_collector_count_at(&cache->collector, cache->sample_time);
     bool may_differ =
         clr_collector_observe(&cache->collector, clr, process) - then >= collections_to_free(code);
-    if (may_differ && (code->took_a_place || code->first_seen > cache->sample_time))
+    if (may_differ && (code->took_a_place || code->first_seen > cache->sample_time ||
+                       code->confirmations < CONFIRMATIONS_OF_LASTING_CODE))
         return IDENTITY_LOST | IDENTITY_IN_DOUBT;
+    code->confirmations += code->alive_at != then;
     code->alive_at = then;
     return code->identity;
 }

@@ -16,9 +16,10 @@ struct known_code {
     uint32_t token;
     bool is_dynamic;
     bool is_gone;
-    bool took_a_place;   /* Other code was seen at its address before. */
-    uint64_t first_seen; /* A time. */
-    uint32_t alive_at;   /* A count of collections, after which it was still in use. */
+    bool took_a_place;      /* Other code was seen at its address before. */
+    uint64_t first_seen;    /* A time. */
+    uint32_t alive_at;      /* A count of collections, after which it was still in use. */
+    uint32_t confirmations; /* How often that has moved. */
 };
 
 enum { IDENTITY_STUB = 1, IDENTITY_LOST, FIRST_METHOD_IDENTITY };

@@ -59,7 +59,7 @@ uint32_t clr_collector_count_at(const struct clr_collector *collector, uint64_t 
     for (size_t back = 1; back <= MIN(collector->change_count, (size_t)GC_HISTORY_SIZE); back++) {
         const struct gc_observation *change =
             &collector->changes[(collector->change_count - back) % GC_HISTORY_SIZE];
-        if (change->time <= time || back == collector->change_count)
+        if (change->time <= time)
             return change->count;
     }
     return 0;

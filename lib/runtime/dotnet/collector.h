@@ -29,5 +29,5 @@ struct clr_collector {
 /* Looks at how many collections have begun, and returns that. It stays 0 where it cannot be read. */
 uint32_t clr_collector_observe(struct clr_collector *collector, struct clr *clr,
                                const struct process *process);
-/* No more than had begun by that time, unless it is before the first look. */
+/* No more than had begun by that time: 0 if it is before the first look. */
 uint32_t clr_collector_count_at(const struct clr_collector *collector, uint64_t time);

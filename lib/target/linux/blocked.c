@@ -88,9 +88,12 @@ static bool copy_and_walk(struct linux_target *target, struct thread *thread, st
     struct target_listener *listener = target->options.listener;
     bool wants_more = true;
     for (int attempt = 0; attempt < STACK_PLAN_MAX_ATTEMPTS && wants_more; attempt++) {
+        /* Asking finds the runtimes, which can vouch only for what is captured after that. */
+        bool needs_snapshot = listener->needs_snapshot(listener, &thread->base);
+        capture->time = clock_now();
         stack_plan_prepare(&thread->plan, &target->buffer);
         stack_plan_copy(&thread->plan, thread->base.process, &target->buffer, capture);
-        if (listener->needs_snapshot(listener, &thread->base))
+        if (needs_snapshot)
             listener->snapshot(listener, &thread->base, capture);
         if (!has_stayed_blocked(target, thread))
             return false;
@@ -108,7 +111,7 @@ bool blocked_walk(struct linux_target *target, struct thread *thread, const stru
     }
     struct linux_process *process = &thread->traced->process;
     struct walk_outcome outcome = {0};
-    struct capture capture = {.time = clock_now()};
+    struct capture capture = {0};
     enum run_state state;
     process->abi->registers_of_blocked(blocked, &process->process.memory, &capture.registers);
     thread_note_call(thread, &blocked->call, blocked->sp);

@@ -114,6 +114,9 @@ public static class Parked
     {
         var method = new DynamicMethod("MadeAtRunTime", typeof(int), null);
         Emit(method.GetILGenerator());
+        // Enough to have freed an earlier one.
+        GC.Collect();
+        GC.Collect();
         method.CreateDelegate<Func<int>>()();
     }
 
